@@ -1,0 +1,33 @@
+"""Failures that a user can act on. They print as a cause and a remedy, with no traceback."""
+
+
+class GeosidError(Exception):
+    """A run that failed for a known reason."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.remedy}"
+
+
+class InputError(GeosidError):
+    """Bad settings or input."""
+
+    exit_status = 2
+
+
+class AuditError(GeosidError):
+    """A blocking check failed, so nothing was published."""
+
+
+class ConflictError(GeosidError):
+    """Another run published first."""
+
+
+class CorruptReleaseError(GeosidError):
+    """A stored file is missing or does not match its checksum."""
