@@ -1,0 +1,63 @@
+"""The whole settings file."""
+
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator, model_validator
+
+from geosid.config.platform import Airflow, Spark
+from geosid.config.section import Section
+from geosid.config.source import Catalogue, Source
+from geosid.config.stages import Band, Codebook, Embedding, Filter, Index, Trajectories
+from geosid.digests import digest
+
+_NO_EFFECT_ON_RESULT: dict[str, Any] = {
+    "output": True,
+    "workdir": True,
+    "spark": True,
+    "airflow": True,
+    "codebook": {"engine"},
+    "embedding": {"device", "batch_size"},
+}
+
+
+class Settings(Section):
+    output: str = Field("warehouse", min_length=1)
+    """Where releases go: a folder or an `s3://` URL."""
+    workdir: str | None = None
+    """Runs and caches; executors must see it too. Default: OUTPUT/work, or ~/.cache for S3."""
+    checkins: Source | None = None
+    pois: Catalogue | None = None
+    filter: Filter = Filter()
+    trajectories: Trajectories = Trajectories()
+    embedding: Embedding = Embedding()
+    codebook: Codebook = Codebook()
+    index: Index = Index()
+    checks: dict[str, Band] = Field(default_factory=dict)
+    spark: Spark = Spark()
+    airflow: Airflow = Airflow()
+
+    @field_validator("workdir")
+    @classmethod
+    def _is_a_folder(cls, workdir: str | None) -> str | None:
+        if workdir and "://" in workdir:
+            raise ValueError("must be a folder, not a URL")
+        return workdir
+
+    @model_validator(mode="after")
+    def _has_input(self) -> Self:
+        if not (self.checkins or self.pois):
+            raise ValueError("there is no input: give --checkins, --pois or a settings file")
+        return self
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """The zone in which days begin and end."""
+        return ZoneInfo((self.checkins and self.checkins.timezone) or "UTC")
+
+    def recorded(self) -> dict[str, Any]:
+        """What a release records: the settings that shape it, and no secrets or user ids."""
+        record = self.model_dump(mode="json", exclude=_NO_EFFECT_ON_RESULT)
+        users = sorted(set(self.filter.exclude_users))
+        record["filter"]["exclude_users"] = {"count": len(users), "digest": digest(users)}
+        return record

@@ -1,0 +1,45 @@
+"""Geometry on the sphere. Positions are in degrees, bearings in radians."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+EARTH_RADIUS_KM = 6371.0
+
+Floats = NDArray[np.float64]
+
+
+def haversine_km(lat0: ArrayLike, lon0: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> Floats:
+    """Great-circle distance (Pro-GEO Eq. 4)."""
+    phi0, phi, delta = np.radians(lat0), np.radians(lat), np.radians(np.subtract(lon, lon0))
+    half_chord = np.sin((phi - phi0) / 2) ** 2 + np.cos(phi0) * np.cos(phi) * np.sin(delta / 2) ** 2
+    return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(half_chord, 1))))
+
+
+def haversine_sql(lat0: str, lon0: str, lat: str, lon: str) -> str:
+    """`haversine_km` as an expression that both Spark and Polars run."""
+    half_chord = (
+        f"pow(sin(radians({lat} - {lat0}) / 2), 2) + cos(radians({lat0})) * cos(radians({lat}))"
+        f" * pow(sin(radians({lon} - {lon0}) / 2), 2)"
+    )
+    at_most_one = f"CASE WHEN {half_chord} > 1 THEN 1 ELSE {half_chord} END"
+    return f"{2 * EARTH_RADIUS_KM} * asin(sqrt({at_most_one}))"
+
+
+def bearing(lat0: ArrayLike, lon0: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> Floats:
+    """Initial bearing in (−π, π], clockwise from north (Pro-GEO Eq. 5)."""
+    phi0, phi, delta = np.radians(lat0), np.radians(lat), np.radians(np.subtract(lon, lon0))
+    north = np.cos(phi0) * np.sin(phi) - np.sin(phi0) * np.cos(phi) * np.cos(delta)
+    angle = np.arctan2(np.sin(delta) * np.cos(phi), north)
+    return np.where(angle == -np.pi, np.pi, angle)
+
+
+def unit_vectors(lat: ArrayLike, lon: ArrayLike) -> Floats:
+    """Positions as points (..., 3) on the unit sphere."""
+    phi, psi = np.radians(lat), np.radians(lon)
+    return np.stack([np.cos(phi) * np.cos(psi), np.cos(phi) * np.sin(psi), np.sin(phi)], axis=-1)
+
+
+def positions(vectors: ArrayLike) -> tuple[Floats, Floats]:
+    """Where vectors (..., 3) of any length point. Of a sum of unit vectors, the spherical mean."""
+    x, y, z = np.moveaxis(np.asarray(vectors, dtype=np.float64), -1, 0)
+    return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
