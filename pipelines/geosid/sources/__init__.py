@@ -1,0 +1,46 @@
+"""Raw files to typed rows and rejects, without Spark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from geosid.sources.files import list_files
+from geosid.sources.role import Role
+
+if TYPE_CHECKING:
+    from geosid.sources.layout import Layout
+    from geosid.sources.reader import probe, read_file
+    from geosid.sources.schemas import CHECKIN_SCHEMA, POI_SCHEMA, REJECT_SCHEMA, Batch
+
+__all__ = [
+    "CHECKIN_SCHEMA",
+    "POI_SCHEMA",
+    "READER_VERSION",
+    "REJECT_SCHEMA",
+    "Batch",
+    "Layout",
+    "Role",
+    "list_files",
+    "probe",
+    "read_file",
+]
+
+READER_VERSION = 1
+"""Part of the parse cache's key: raise it when the same file and settings give other rows."""
+
+# These load Arrow and Polars, which a scheduler that only lists files should not pay for.
+_LAZY = {
+    "CHECKIN_SCHEMA": "schemas",
+    "POI_SCHEMA": "schemas",
+    "REJECT_SCHEMA": "schemas",
+    "Batch": "schemas",
+    "Layout": "layout",
+    "probe": "reader",
+    "read_file": "reader",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

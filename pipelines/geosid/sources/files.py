@@ -1,0 +1,68 @@
+"""Which files a source names."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from geosid.config.source import Catalogue, Source
+from geosid.errors import InputError
+
+# Markers and checksums of Spark and Hadoop, editors' locks and backups, unfinished downloads.
+_SKIPPED_STARTS = (".", "_", "~$")
+_SKIPPED_ENDS = ("~", ".crc", ".tmp", ".part", ".crdownload", "thumbs.db", "desktop.ini")
+
+
+def list_files(source: Source) -> list[Path]:
+    """The files at `source.path`, sorted. A path that exists is never read as a glob."""
+    setting = "pois.path" if isinstance(source, Catalogue) else "checkins.path"
+    if source.path is None:
+        raise ValueError(f"{source.table} is a table, which has no files to list")
+    if "://" in source.path:
+        raise InputError(
+            f"{source.path} is not a local path.",
+            f"Copy or mount the files, and set {setting} to where they are.",
+        )
+    path = Path(os.path.expanduser(source.path))  # noqa: PTH111 (Path's raises on `~$lock.csv`)
+    try:
+        roots = [path] if path.exists() else _matches(str(path))
+        files = sorted({file for root in roots for file in _files_under(root)})
+    except OSError as error:
+        raise InputError(
+            f"Cannot list {error.filename or path}: {error.strerror}.",
+            f"Check {setting} and its permissions.",
+        ) from error
+    if not files:
+        cause = f"{path} holds no data files." if path.is_dir() else f"No file matches {path}."
+        raise InputError(cause, f"Set {setting} to a file, a folder or a glob.")
+    return files
+
+
+def _matches(pattern: str) -> list[Path]:
+    # Folders that exist are literal too: `exports [2012]/*.csv`.
+    base = next(folder for folder in Path(pattern).parents if folder.exists())
+    found = glob.glob(str(Path(pattern).relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+    return [base / match for match in found if not any(map(_is_skipped, Path(match).parts))]
+
+
+def _files_under(root: Path) -> Iterator[Path]:
+    if not root.is_dir():
+        yield root
+        return
+    for folder, folders, names in os.walk(root, onerror=_raise, followlinks=True):
+        here = Path(folder)
+        folders[:] = [n for n in folders if not _is_skipped(n) and not _leads_back(here / n)]
+        yield from (here / name for name in names if not _is_skipped(name))
+
+
+def _is_skipped(name: str) -> bool:
+    return name.startswith(_SKIPPED_STARTS) or name.lower().endswith(_SKIPPED_ENDS)
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(map(folder.samefile, folder.parents))
+
+
+def _raise(error: OSError) -> NoReturn:
+    raise error

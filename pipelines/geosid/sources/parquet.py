@@ -1,0 +1,88 @@
+"""Parquet to chunks."""
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from geosid.sources.chunk import ORIGIN, Chunk
+from geosid.sources.columns import candidates, fold, is_useful
+from geosid.sources.input_file import InputFile
+from geosid.sources.schemas import ATTRIBUTES
+
+BATCH_ROWS = 65_536
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_parquet(file: InputFile) -> Iterator[Chunk]:
+    with pq.ParquetFile(
+        file.path,
+        coerce_int96_timestamp_unit="us",
+        page_checksum_verification=True,
+        pre_buffer=False,
+        buffer_size=1 << 20,
+    ) as parquet:
+        schema = parquet.schema_arrow
+        stored = _flatten(schema.empty_table()).column_names
+        folders = _partition_values(file, stored)
+        useful = [name for name in dict.fromkeys(stored) if is_useful(name, file)]
+        # INT96 names no zone, but Spark and Hive write instants in it.
+        instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
+
+        def chunk(table: pa.Table, first_row: int) -> Chunk:
+            table = _flatten(table)
+            columns = [
+                _plain(pl.Series(name, table[table.column_names.index(name)]), name in instants)
+                for name in useful
+            ]
+            rows = pl.select(row=pl.int_range(first_row, first_row + table.num_rows))
+            return Chunk(
+                kind="Parquet",
+                names=[*stored, *folders],
+                cells=pl.DataFrame(columns).with_columns(
+                    pl.lit(value, pl.String).alias(key) for key, value in folders.items()
+                ),
+                origin=rows.with_columns(reason=None, text=None).cast(ORIGIN),
+            )
+
+        if not parquet.metadata.num_rows:
+            yield chunk(schema.empty_table(), 1)
+        row = 1
+        for batch in parquet.iter_batches(BATCH_ROWS, columns=useful):
+            yield chunk(pa.Table.from_batches([batch]), row)
+            row += batch.num_rows
+
+
+def _flatten(table: pa.Table) -> pa.Table:
+    """Fields of structs become columns with dotted names."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def _plain(column: pl.Series, is_instant: bool) -> pl.Series:
+    """Timestamps as they are; all else as the text it would be in a CSV file."""
+    if column.dtype == pl.Datetime:
+        return column.dt.replace_time_zone("UTC") if is_instant else column
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return column.cast(pl.List(pl.String)).list.join(", ")
+    if column.dtype.is_float():
+        # pandas turns whole numbers, ids among them, into floats when one is missing.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Binary:
+        return pl.Series(column.name, column.to_arrow().cast(pa.large_string()))
+    return column.cast(pl.String)
+
+
+def _partition_values(file: InputFile, stored: list[str]) -> dict[str, str | None]:
+    """Columns that Hive-style `key=value` folders hold. A `date=` folder is not a visit's time."""
+    pairs = dict(part.split("=", 1) for part in file.path.parent.parts if "=" in part)
+    keys = [key for key in pairs if fold(key) not in map(fold, stored)]
+    return {
+        key: None if pairs[key] == _HIVE_NULL else unquote(pairs[key])
+        for ours in ("user_id", "poi_id", *ATTRIBUTES)
+        for key in candidates(ours, keys, file)
+        if not candidates(ours, stored, file)
+    }

@@ -1,0 +1,138 @@
+"""Lines to records to fields, a block at a time.
+
+Arrow's and Polars's CSV readers give neither the line nor the text of a bad row, and let one stray
+quote swallow the rows after it. Regular expressions over whole columns do all three.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from geosid.sources.input_file import InputFile
+from geosid.sources.limits import MAX_RECORD_CHARS
+
+_INSIDE = '(?:[^"]|"")*'
+_TEXT = pl.col("text")
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """RFC 4180 with one delimiter. It also allows spaces around quotes, and bare quotes."""
+
+    delimiter: str
+
+    def split(self, text: pl.Expr) -> pl.Expr:
+        """A record's fields. Quotes that do not enclose a whole field are part of it."""
+        field = pl.element().str.strip_suffix(self.delimiter)
+        unquoted = field.str.strip_chars(" ").str.slice(1).str.strip_suffix('"')
+        return (
+            (text + self.delimiter)
+            .str.extract_all(f"(?:{self._quoted}|[^{self._d}]*){self._d}")
+            .list.eval(
+                pl.when(field.str.contains(f"^{self._quoted}$"))
+                .then(unquoted.str.replace_all('""', '"', literal=True))
+                .otherwise(field)
+            )
+        )
+
+    def has_bare_quote(self, text: pl.Expr) -> pl.Expr:
+        field = f'(?:{self._quoted}|[^"{self._d}]*)'
+        return ~text.str.contains(f"^{field}(?:{self._d}{field})*$")
+
+    def opens(self, line: pl.Expr) -> pl.Expr:
+        """The line starts a record and ends inside quotes."""
+        return line.str.contains(f"^{self._open_end}")
+
+    def stays_open(self, line: pl.Expr) -> pl.Expr:
+        """The line starts inside quotes and ends inside quotes."""
+        return line.str.contains(f'^{_INSIDE}(?:$|"{self._pad}{self._d}{self._open_end})')
+
+    def closes(self, line: pl.Expr) -> pl.Expr:
+        """The line starts inside quotes and ends the record."""
+        return line.str.contains(f'^{_INSIDE}"{self._pad}(?:{self._d}{self._field})*$')
+
+    @property
+    def _d(self) -> str:
+        return rf"\x{{{ord(self.delimiter):x}}}"
+
+    @property
+    def _pad(self) -> str:
+        return "" if self.delimiter == " " else " *"
+
+    @property
+    def _quoted(self) -> str:
+        return f'{self._pad}"{_INSIDE}"{self._pad}'
+
+    @property
+    def _field(self) -> str:
+        d = self._d
+        return f'{self._pad}(?:"{_INSIDE}"(?:[^"{d}][^{d}]*)?|[^" {d}][^{d}]*)?'
+
+    @property
+    def _open_end(self) -> str:
+        return f'(?:{self._field}{self._d})*{self._pad}"{_INSIDE}$'
+
+
+def join_records(
+    blocks: Iterable[pl.DataFrame], grammar: Grammar, width: int, file: InputFile
+) -> Iterator[pl.DataFrame]:
+    """Join lines (`row`, `text`, `ended`) that a quoted line break keeps apart."""
+    held: list[pl.DataFrame] = []
+    for block in chain(blocks, [None]):
+        if block is None and not held:
+            return
+        lines = pl.concat(held if block is None else [*held, block])
+        records, undecided = _join(lines, grammar, width, file, more=block is not None)
+        held = [undecided] if undecided.height else []
+        if records.height:
+            yield records
+
+
+def _join(
+    lines: pl.DataFrame, grammar: Grammar, width: int, file: InputFile, *, more: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The whole records, and the last lines if their quote may yet close in the next block."""
+    openers = lines.select(grammar.opens(_TEXT).arg_true()).to_series().to_list()
+    if not openers:
+        return lines, lines.clear()
+    stays_open, closes, is_row = (
+        lines.select(
+            a=grammar.stays_open(_TEXT),
+            b=grammar.closes(_TEXT),
+            c=_TEXT.str.count_matches(grammar.delimiter, literal=True) == width - 1,
+        )
+        .to_numpy()
+        .T
+    )
+    stops = np.flatnonzero(~stays_open)
+    continues = np.zeros(lines.height, dtype=bool)
+    decided = lines.height
+    for first in openers:
+        if continues[first]:
+            continue
+        following = np.searchsorted(stops, first, side="right")
+        last = stops[following] if following < len(stops) else None
+        if last is not None and closes[last]:
+            # Lines that are each a whole row were not meant as one: `"Joe's` ... `12"`.
+            continues[first + 1 : last + 1] = not is_row[first : last + 1].all()
+        elif last is None and more and _chars(lines[first:]) <= MAX_RECORD_CHARS:
+            decided = first
+            break
+        elif grammar.delimiter != "\t" and lines["ended"][first]:
+            raise file.error(
+                f"line {lines['row'][first]} opens a quote that is never closed.",
+                'Close the quote. Inside a quoted field, write a quote twice: "12"" pizza".',
+            )
+    records = (
+        lines.with_columns(record=np.cumsum(~continues))[:decided]
+        .group_by("record", maintain_order=True)
+        .agg(pl.col("row").first(), _TEXT.str.join("\n"), pl.col("ended").last())
+    )
+    return records.drop("record"), lines[decided:]
+
+
+def _chars(lines: pl.DataFrame) -> int:
+    return int(lines["text"].str.len_chars().sum()) + lines.height

@@ -1,0 +1,119 @@
+"""Cells to typed rows and rejects: the same rules for every container."""
+
+import hashlib
+
+import polars as pl
+import pyarrow as pa
+
+from geosid.sources.chunk import Chunk
+from geosid.sources.columns import match_attributes
+from geosid.sources.input_file import InputFile
+from geosid.sources.layout import Layout, our_cells
+from geosid.sources.limits import MAX_FIELD_CHARS, REJECT_TEXT_CHARS, over_limit
+from geosid.sources.role import Role
+from geosid.sources.schemas import ATTRIBUTES, CHECKIN_SCHEMA, POI_SCHEMA, REJECT_SCHEMA, Batch
+from geosid.sources.times import read_instants
+
+_MAX_DEGREES = {"latitude": 90, "longitude": 180}
+_ROWS_TO_SHOW_A_HABIT = 20
+
+
+def type_rows(chunk: Chunk, layout: Layout, file: InputFile) -> Batch:
+    schema = POI_SCHEMA if file.role is Role.POIS else CHECKIN_SCHEMA
+    columns = layout.columns
+    if late := [name for name in chunk.cells.columns if name not in columns.values()]:
+        # In JSON, an attribute may first appear after the head.
+        columns = match_attributes(late, file, unless=columns) | columns
+    cells = our_cells(chunk, columns, tuple(schema.names))
+    _check_field_sizes(cells, chunk, file)
+
+    rows = cells.with_columns(*map(_degrees, _MAX_DEGREES), *map(_attribute, ATTRIBUTES))
+    faults = [pl.lit(chunk.origin["reason"]), _cut_short(cells, chunk, columns)]
+    faults += [_id_fault(ours) for ours in ("user_id", "poi_id") if ours in columns]
+    if layout.clock:
+        instants = read_instants(cells["time"], cells["utc_offset_minutes"], layout.clock)
+        rows = rows.with_columns(instants.drop("reason"))
+        faults.append(pl.lit(instants["reason"]))
+    faults += [_position_fault(axis, rows[axis], file.role) for axis in _MAX_DEGREES]
+    reasons = cells.select(pl.coalesce(faults)).to_series()
+
+    rows = rows.filter(reasons.is_null())
+    if layout.derived_ids:
+        rows = rows.with_columns(poi_id=_derived_ids(rows))
+    return Batch(rows.to_arrow().cast(schema), _rejects(chunk, reasons))
+
+
+def _degrees(axis: str) -> pl.Expr:
+    # No coordinate reaches a thousand, so a comma in one can only be a decimal comma.
+    text = pl.col(axis).str.replace_many([",", "−"], [".", "-"])
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def _attribute(name: str) -> pl.Expr:
+    """Text that looks the same is the same, as it is embedded and compared by value."""
+    return pl.col(name).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+
+
+def _id_fault(name: str) -> pl.Expr:
+    return (
+        pl.when(pl.col(name).is_null())
+        .then(pl.lit(f"{name} missing"))
+        .when(pl.col(name).str.contains(r"^[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]+$"))
+        .then(pl.lit(f"{name} rounded to exponent notation"))
+    )
+
+
+def _position_fault(axis: str, degrees: pl.Series, role: Role) -> pl.Expr:
+    missing = pl.col(axis).is_null()
+    if axis not in role.required:
+        missing &= pl.any_horizontal(pl.col(*_MAX_DEGREES).is_not_null())
+    return (
+        pl.when(missing)
+        .then(pl.lit(f"{axis} missing"))
+        .when(pl.col(axis).is_not_null() & degrees.is_null())
+        .then(pl.lit(f"{axis} not a number"))
+        .when(degrees.abs() > _MAX_DEGREES[axis])
+        .then(pl.lit(f"{axis} out of range"))
+    )
+
+
+def _cut_short(cells: pl.DataFrame, chunk: Chunk, columns: dict[str, str]) -> pl.Expr:
+    """A file cut inside its last value can still parse: `-7` for `-73.98`, or a day for a time."""
+    ours = next((ours for ours, theirs in columns.items() if theirs == chunk.open_ended), None)
+    if ours not in ("time", *_MAX_DEGREES) or cells.height <= _ROWS_TO_SHOW_A_HABIT:
+        return pl.lit(None, pl.String)
+    length = pl.col(ours).str.len_chars()
+    shortest, longest = length.head(pl.len() - 1).min(), length.head(pl.len() - 1).max()
+    # Trailing zeros are often left out, so a value may be a little short and still be whole.
+    slack = pl.when((shortest == longest) & (ours == "time")).then(0).otherwise(3)
+    return pl.when(length + slack < shortest).then(pl.lit("last row cut short"))
+
+
+def _check_field_sizes(cells: pl.DataFrame, chunk: Chunk, file: InputFile) -> None:
+    for column in cells.select(pl.col(pl.String)):
+        if (column.str.len_bytes() > MAX_FIELD_CHARS).any():
+            rows = chunk.origin["row"].filter(column.str.len_chars() > MAX_FIELD_CHARS)
+            if rows.len():
+                what = f"the {column.name} in row {rows[0]}"
+                raise over_limit(file.path, what, MAX_FIELD_CHARS, "characters")
+
+
+def _derived_ids(rows: pl.DataFrame) -> pl.Series:
+    """Published IDs hang on this recipe: it must never change. Six decimals are about 0.1 m."""
+    keys = (
+        f"{name or ''}|{latitude:z.6f}|{longitude:z.6f}"
+        for name, latitude, longitude in rows.select("name", *_MAX_DEGREES).iter_rows()
+    )
+    return pl.Series(
+        [hashlib.sha256(key.encode()).hexdigest()[:16] for key in keys], dtype=pl.String
+    )
+
+
+def _rejects(chunk: Chunk, reasons: pl.Series) -> pa.Table:
+    rejected = reasons.is_not_null()
+    rejects = chunk.origin.with_columns(reason=reasons).filter(rejected)
+    if rejects["text"].has_nulls():  # Parquet has no text of its own
+        values = chunk.cells.filter(rejected).select(pl.struct(pl.all()).struct.json_encode())
+        rejects = rejects.with_columns(text=values.to_series())
+    rejects = rejects.with_columns(pl.col("text").str.head(REJECT_TEXT_CHARS))
+    return rejects.to_arrow().cast(REJECT_SCHEMA)

@@ -1,0 +1,145 @@
+"""Text to a wall-clock time and the offset written beside it.
+
+The result is a frame of `wall` and `offset` (minutes east of UTC). A value's reading depends on
+the file's settings alone, never on the values that share its batch.
+"""
+
+import polars as pl
+
+WRITTEN = pl.Schema({"wall": pl.Datetime("us"), "offset": pl.Int32()})
+
+_MONTHS = (
+    "january february march april may june july august september october november december"
+).split()
+_MONTH_NUMBERS = {
+    name[:length]: str(number) for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
+}
+
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_YEAR = "(?P<year>[0-9]{4})"
+_MONTH = "(?P<month>[0-9]{1,2})"
+_MONTH_NAME = r"(?P<month>[a-z]{3,9})\.?"
+_DAY = "(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
+_CLOCK = (
+    "(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+    r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?)?(?:\s*(?P<half>[ap])\.?m\.?)?"
+)
+_COMPACT_CLOCK = "(?P<hour>[0-9]{2})(?P<minute>[0-9]{2})(?P<second>[0-9]{2})"
+_ZONE = " *(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-][0-9]{2}(?::?[0-9]{2})?)?"
+_THEN_CLOCK = rf"(?:(?:t|,?\s+(?:at )?){_CLOCK}{_ZONE})?"
+_PARTS = ("year", "month", "day", "hour", "minute", "second", "fraction", "half", "zone")
+
+_SPELLINGS = (
+    f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}{_THEN_CLOCK}",  # 2012-04-03T18:00:09Z
+    f"{_WEEKDAY}{_MONTH_NAME} +{_DAY} {_CLOCK}{_ZONE} {_YEAR}",  # Tue Apr 03 18:00:09 +0000 2012
+    f"{_WEEKDAY}{_MONTH_NAME} +{_DAY},? {_YEAR}{_THEN_CLOCK}",  # April 3, 2012 6:00 PM
+    f"{_WEEKDAY}{_DAY}[- /]{_MONTH_NAME}[- /]{_YEAR}{_THEN_CLOCK}",  # 03-Apr-2012 18:00
+    f"{_YEAR}年{_MONTH}月{_DAY}日 *(?:{_CLOCK}{_ZONE})?",
+    f"{_YEAR}(?P<month>[0-9]{{2}})(?P<day>[0-9]{{2}})(?:t?{_COMPACT_CLOCK}{_ZONE})?",
+)
+_ENDS_IN_YEAR = "[-/.](?P<year>[0-9]{4}|[0-9]{2})" + _THEN_CLOCK
+_BY_ORDER = {
+    True: f"{_DAY}[-/.]{_MONTH}{_ENDS_IN_YEAR}",
+    False: f"{_MONTH}[-/.]{_DAY}{_ENDS_IN_YEAR}",
+}
+
+# Unix times of 1989 to 2096 show their unit by their length, and no other number passes for one.
+_UNIX = r"^(?P<seconds>[6-9][0-9]{8}|[1-3][0-9]{9})(?P<finer>(?:[0-9]{3}){0,3})(?:[.,](?P<rest>[0-9]*))?$"
+_PLAIN_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ t][0-9]{2}:[0-9]{2}(?::[0-5][0-9])?z?$"
+
+_TEXT = pl.col("text")
+
+
+def read_times(text: pl.Series, day_first: bool | None, time_format: str | None) -> pl.DataFrame:
+    if time_format:
+        return _by_format(text, time_format)
+    spellings = _SPELLINGS if day_first is None else (*_SPELLINGS, _BY_ORDER[day_first])
+    readers = [
+        (_PLAIN_ISO, _plain_iso),
+        (_UNIX, _unix),
+        *((f"^{spelling}$", _assemble) for spelling in spellings),
+    ]
+    unread = text.str.to_lowercase().to_frame("text").with_row_index()
+    parts = []
+    for pattern, read in readers:
+        matches = unread["text"].str.contains(pattern).fill_null(False)
+        if matches.any():
+            found, unread = unread.filter(matches), unread.filter(~matches)
+            parts.append(read(found, pattern).cast(WRITTEN).with_columns(found["index"]))
+    parts.append(
+        unread.with_columns(wall=None, offset=None).select(*WRITTEN, "index").cast(WRITTEN)
+    )
+    return pl.concat(parts).sort("index").drop("index")
+
+
+def offset_minutes(zone: pl.Expr) -> pl.Expr:
+    """`Z`, `-05`, `+0530` or `UTC+05:30` as minutes; null for an offset that no place has."""
+    digits = zone.str.replace_all("[^0-9]", "").str.pad_end(4, "0").cast(pl.Int32, strict=False)
+    minutes = digits // 100 * 60 + digits % 100
+    sign = pl.when(zone.str.contains("-", literal=True)).then(-1).otherwise(1)
+    return pl.when((digits <= 1400) & (digits % 100 < 60)).then(sign * minutes)
+
+
+def _plain_iso(found: pl.DataFrame, _: str) -> pl.DataFrame:
+    """The commonest spelling needs no capture groups, which cost several times more."""
+    clock = (_TEXT.str.slice(11).str.strip_suffix("z") + ":00").str.head(8)
+    return found.select(
+        wall=_datetime(_TEXT.str.head(10) + " " + clock),
+        offset=pl.when(_TEXT.str.ends_with("z")).then(0),
+    )
+
+
+def _unix(found: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    parts = found["text"].str.extract_groups(pattern).struct.unnest()
+    fraction = pl.col("finer") + pl.col("rest").fill_null("")
+    micros = pl.col("seconds").cast(pl.Int64) * 1_000_000 + _microseconds(fraction)
+    return parts.select(wall=micros.cast(pl.Datetime("us")), offset=0)
+
+
+def _assemble(found: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    parts = found["text"].str.extract_groups(pattern).struct.unnest()
+    parts = parts.with_columns(pl.lit(None, pl.String).alias(p) for p in _PARTS if p not in parts)
+    year, month, day, hour, minute, second, fraction, half, zone = map(pl.col, _PARTS)
+    century = (
+        pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "69").then(pl.lit("20"))
+    )
+    hour = hour.cast(pl.Int32).fill_null(0)
+    hour = (
+        pl.when(half.is_null())
+        .then(hour)
+        .when(hour <= 12)
+        .then(hour % 12 + 12 * (half == "p").cast(pl.Int32))
+    )
+    iso = pl.format(
+        "{}-{}-{} {}:{}:{}",
+        century.otherwise(pl.lit("19")) + year,
+        month.replace(_MONTH_NUMBERS).str.zfill(2),
+        day.str.zfill(2),
+        hour.cast(pl.String).str.zfill(2),
+        minute.fill_null("00"),
+        second.fill_null("00"),
+    )
+    wall = _datetime(iso) + pl.duration(microseconds=_microseconds(fraction.fill_null("")))
+    offset = offset_minutes(zone)
+    return parts.select(
+        wall=pl.when(zone.is_null() | offset.is_not_null()).then(wall), offset=offset
+    )
+
+
+def _by_format(text: pl.Series, time_format: str) -> pl.DataFrame:
+    moment = _TEXT.str.to_datetime(time_format, time_unit="us", strict=False)
+    offset = pl.lit(0 if "%s" in time_format else None)
+    if any(code in time_format for code in ("%z", "%:z", "%#z", "%+")):
+        # Polars has moved these to UTC, and does not say from where.
+        written = offset_minutes(_TEXT.str.extract(r"([+-][0-9]{2}:?[0-9]{2})(?: [0-9]{4})?$"))
+        offset = written.fill_null(0)
+        moment = moment.dt.replace_time_zone(None) + pl.duration(minutes=offset)
+    return text.to_frame("text").select(wall=moment, offset=offset).cast(WRITTEN)
+
+
+def _datetime(iso: pl.Expr) -> pl.Expr:
+    return iso.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False, cache=False)
+
+
+def _microseconds(fraction: pl.Expr) -> pl.Expr:
+    return fraction.str.pad_end(6, "0").str.head(6).cast(pl.Int64)

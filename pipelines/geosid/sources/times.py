@@ -1,0 +1,161 @@
+"""Times as written to instants and their UTC offsets."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from geosid.sources.columns import LOCAL_TIMES, UTC_TIMES, fold
+from geosid.sources.input_file import InputFile
+from geosid.sources.time_spellings import WRITTEN, offset_minutes, read_times
+
+NO_ZONE = "time has no offset and no timezone is set"
+_YEARS = (1900, 2200)
+_WALL, _OFFSET, _STATED = pl.col("wall"), pl.col("offset"), pl.col("stated")
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How one file's times are to be read."""
+
+    shows: Literal["utc", "local"] | None
+    """What the column's name says of it."""
+    timezone: str | None
+    day_first: bool | None
+    time_format: str | None
+
+
+def settle_clock(name: str, times: pl.Series, offsets: pl.Series, file: InputFile) -> Clock:
+    """Decide from the head of a file, once, what its times leave open."""
+    source = file.source
+    folded = fold(name)
+    clock = Clock(
+        "utc"
+        if folded in UTC_TIMES.split()
+        else "local"
+        if folded in LOCAL_TIMES.split()
+        else None,
+        source.timezone,
+        _day_first(times, file),
+        source.time_format,
+    )
+    try:
+        reasons = read_instants(times, offsets, clock)["reason"].filter(times.is_not_null())
+    except pl.exceptions.PolarsError as error:
+        raise file.error(
+            f"the times cannot be read with these settings: {str(error).splitlines()[0]}",
+            f"Correct {file.setting('time_format' if source.time_format else 'timezone')}.",
+        ) from error
+    examples = times.drop_nulls().cast(pl.String).str.head(60)
+    if (reasons == NO_ZONE).sum() > reasons.null_count():
+        raise file.error(
+            f"times such as {examples.filter(reasons == NO_ZONE)[0]!r} carry no UTC offset.",
+            f'Set {file.setting("timezone")} to their zone, such as "America/New_York" or "UTC".',
+        )
+    if reasons.len() and reasons.eq_missing("time not understood").all():
+        raise file.error(
+            f"the times in column {name!r}, such as {examples[0]!r}, are not understood.",
+            f'Describe them in {file.setting("time_format")}, such as "%Y%m%d %H%M", '
+            f"or choose another column with {file.setting('columns')}.time.",
+        )
+    return clock
+
+
+def read_instants(times: pl.Series, offsets: pl.Series, clock: Clock) -> pl.DataFrame:
+    """`time`, `utc_offset_minutes` and, where a row has no usable time, the `reason`."""
+    frame = _written(times, clock).with_columns(
+        stated=read_offsets(offsets), has_time=times.is_not_null(), has_offset=offsets.is_not_null()
+    )
+    frame = frame.with_columns(
+        wall=pl.when(_WALL.dt.year().is_between(*_YEARS)).then(_WALL), read=_WALL
+    )
+    offset = _OFFSET
+    if clock.shows == "utc":
+        offset = _OFFSET.fill_null(0)
+    elif clock.shows == "local":
+        # GETNext's local times end in a false +00:00, which its offset column contradicts.
+        offset = pl.coalesce(pl.when(_OFFSET != 0).then(_OFFSET), _STATED, _OFFSET)
+    instant = (_WALL - pl.duration(minutes=offset)).dt.replace_time_zone("UTC")
+    zone_offset = pl.lit(0)
+    if clock.timezone:
+        instant = instant.fill_null(
+            _localise(pl.when(offset.is_null()).then(_WALL), clock.timezone)
+        )
+        zone_offset = _offset_of(pl.col("time").dt.convert_time_zone(clock.timezone))
+    return frame.with_columns(time=instant).select(
+        "time",
+        utc_offset_minutes=pl.coalesce(_STATED, pl.when(_OFFSET != 0).then(_OFFSET), zone_offset),
+        reason=pl.when(~pl.col("has_time"))
+        .then(pl.lit("time missing"))
+        .when(pl.col("read").is_null())
+        .then(pl.lit("time not understood"))
+        .when(_WALL.is_null())
+        .then(pl.lit("time out of range"))
+        .when(pl.col("has_offset") & _STATED.is_null())
+        .then(pl.lit("UTC offset not understood"))
+        .when(pl.col("time").is_null())
+        .then(pl.lit(NO_ZONE)),
+    )
+
+
+def read_offsets(offsets: pl.Series) -> pl.Series:
+    """Minutes, hours or `+05:30`, as minutes. No offset in use is under 15 minutes or over 14 h."""
+    text = pl.col("text")
+    number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    minutes = pl.when(number.abs() <= 14).then(number * 60).otherwise(number)
+    as_written = r"(?i)^(?:z|utc|gmt|(?:utc|gmt)?[+-][01][0-9]:?[0-9]{2})$"
+    value = (
+        pl.when(text.str.contains(as_written))
+        .then(offset_minutes(text))
+        .when((minutes.abs() <= 14 * 60) & (minutes % 15 == 0))
+        .then(minutes)
+    )
+    distinct = offsets.drop_nulls().unique().to_frame("text")
+    read = distinct.select(value.cast(pl.Int32, strict=False)).to_series()
+    return offsets.replace_strict(distinct["text"], read, default=None, return_dtype=pl.Int32)
+
+
+def _written(times: pl.Series, clock: Clock) -> pl.DataFrame:
+    if not isinstance(times.dtype, pl.Datetime):
+        return read_times(times, clock.day_first, clock.time_format)
+    moment = pl.col("moment")
+    offset = _offset_of(moment) if times.dtype.time_zone else pl.lit(None)
+    frame = times.to_frame("moment").select(wall=moment.dt.replace_time_zone(None), offset=offset)
+    return frame.cast(WRITTEN)
+
+
+def _localise(wall: pl.Expr, zone: str) -> pl.Expr:
+    """A time that occurs twice takes the earlier instant, and a skipped one the old offset."""
+
+    def in_utc(local: pl.Expr) -> pl.Expr:
+        zoned = local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        return zoned.dt.convert_time_zone("UTC")
+
+    day = pl.duration(days=1)
+    return in_utc(wall).fill_null(in_utc(wall - day) + day)
+
+
+def _offset_of(zoned: pl.Expr) -> pl.Expr:
+    return (zoned.dt.base_utc_offset() + zoned.dt.dst_offset()).dt.total_minutes()
+
+
+def _day_first(times: pl.Series, file: InputFile) -> bool | None:
+    source = file.source
+    if source.day_first is not None or source.time_format or times.dtype != pl.String:
+        return source.day_first
+    # A two-digit year proves nothing: 13/04/12 may also start with the year.
+    dates = times.filter(times.str.contains(r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}"))
+    if 2 * dates.len() < times.count() or dates.is_empty():
+        return None
+    full = dates.filter(dates.str.contains(r"^[0-9]+.[0-9]+.[0-9]{4}"))
+    as_day, as_month = (read_times(full, order, None)["wall"] for order in (True, False))
+    only_day = full.filter(as_day.is_not_null() & as_month.is_null())
+    only_month = full.filter(as_month.is_not_null() & as_day.is_null())
+    if only_day.is_empty() != only_month.is_empty():
+        return only_month.is_empty()
+    raise file.error(
+        f"some dates have the day first ({only_day[0]!r}) and some the month ({only_month[0]!r})."
+        if only_day.len()
+        else f"dates such as {dates[0][:60]!r} could have the day or the month first.",
+        f"Set {file.setting('day_first')} to true or false.",
+    )
