@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-import ijson
+import ijson  # type: ignore[import-untyped, unused-ignore]
 import polars as pl
 
 from geosid.sources.chunk import ORIGIN, Chunk
@@ -111,7 +111,7 @@ def _events(file: InputFile) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
     except ijson.JSONError as error:
         raise file.error(
             f"the JSON is not valid: {str(error).splitlines()[0].rstrip('.')}.",
-            f'Export it again or, for a record on each line, set {file.setting("format")} = "jsonl".',
+            f'Export it again or, for JSON Lines, set {file.setting("format")} = "jsonl".',
         ) from error
 
 

@@ -27,7 +27,7 @@ class Header:
 
 
 def find_header(lines: pl.DataFrame, file: InputFile) -> Header:
-    """Among the first lines and the usual delimiters, the reading that names most of our columns."""
+    """Of the first lines and the usual delimiters, the pair that names most of our columns."""
     lines = lines.head(_SEARCHED_LINES)
     delimiters = [file.source.delimiter] if file.source.delimiter else list(DELIMITERS)
     for delimiter in delimiters:

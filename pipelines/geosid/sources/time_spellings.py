@@ -8,11 +8,11 @@ import polars as pl
 
 WRITTEN = pl.Schema({"wall": pl.Datetime("us"), "offset": pl.Int32()})
 
-_MONTHS = (
-    "january february march april may june july august september october november december"
-).split()
+_MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
-    name[:length]: str(number) for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
+    name[:length]: str(number)
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for length in (3, 4, 9)
 }
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
@@ -44,7 +44,10 @@ _BY_ORDER = {
 }
 
 # Unix times of 1989 to 2096 show their unit by their length, and no other number passes for one.
-_UNIX = r"^(?P<seconds>[6-9][0-9]{8}|[1-3][0-9]{9})(?P<finer>(?:[0-9]{3}){0,3})(?:[.,](?P<rest>[0-9]*))?$"
+_UNIX = (
+    "^(?P<seconds>[6-9][0-9]{8}|[1-3][0-9]{9})(?P<finer>(?:[0-9]{3}){0,3})"
+    "(?:[.,](?P<rest>[0-9]*))?$"
+)
 _PLAIN_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ t][0-9]{2}:[0-9]{2}(?::[0-5][0-9])?z?$"
 
 _TEXT = pl.col("text")
