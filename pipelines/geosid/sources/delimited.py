@@ -23,14 +23,14 @@ def read_delimited(file: InputFile) -> Iterator[Chunk]:
         return
     header = find_header(head.filter(_HAS_CONTENT), file)
     grammar = Grammar(header.delimiter)
-    body = chain([head.filter(pl.col("row") > header.row)], blocks)
+    # What is above the header is a title, unless it is data: sorting a file moves its header down.
+    above = head.filter(pl.col("row") < header.row).filter(_has_numbers(grammar, header))
+    body = chain([pl.concat([above, head.filter(pl.col("row") > header.row)])], blocks)
     batches = join_records(body, grammar, header.width, file)
 
     first = next(batches, head.clear()).filter(_HAS_CONTENT)
     bare_quotes = _quotes_are_bare(first, grammar)
-    # Some writers end each row, but not the header, with a delimiter.
-    widths = _split(first.head(100), grammar, header, bare_quotes)["fields"].list.len()
-    widest = max(len(header.names), min(widths.mode(), default=0))
+    widest = _widest(_split(first.head(100), grammar, header, bare_quotes), header)
     for records in chain([first], batches):
         fields = _split(records.filter(_HAS_CONTENT), grammar, header, bare_quotes)
         yield _chunk(fields, grammar, header, widest, file)
@@ -43,6 +43,25 @@ def _lines(file: InputFile) -> Iterator[pl.DataFrame]:
         number = pl.int_range(row, row + lines.height)
         row += lines.height
         yield lines.select(row=number, text=_TEXT, ended=(number < row - 1) | block.endswith("\n"))
+
+
+def _has_numbers(grammar: Grammar, header: Header) -> pl.Expr:
+    """The line is as wide as the table and has digits in several fields."""
+    fields = _TEXT.str.split(grammar.delimiter)
+    with_digits = fields.list.eval(pl.element().str.contains("[0-9]")).list.sum()
+    return (fields.list.len() >= header.width) & (with_digits >= 2)
+
+
+def _widest(records: pl.DataFrame, header: Header) -> int:
+    """Some writers end each row, but not the header, with a delimiter."""
+    named = len(header.names)
+    usual: int = min(records["fields"].list.len().mode(), default=0)
+    surplus = records.filter((_FIELDS.list.len() == usual) & _has_surplus(header))
+    return usual if usual > named and surplus.is_empty() else named
+
+
+def _has_surplus(header: Header) -> pl.Expr:
+    return _FIELDS.list.slice(len(header.names)).list.join("").str.contains(r"\S")
 
 
 def _quotes_are_bare(records: pl.DataFrame, grammar: Grammar) -> bool:
@@ -74,7 +93,7 @@ def _chunk(
     count = _FIELDS.list.len()
     too_many = count > widest
     if widest > len(header.names):
-        too_many |= _FIELDS.list.slice(len(header.names)).list.join("").str.contains(r"\S")
+        too_many |= _has_surplus(header)
     open_ended = not records["ended"].all()
     cut_in_quotes = ~pl.col("ended") & grammar.opens(_TEXT) if open_ended else pl.lit(False)
     reason = (

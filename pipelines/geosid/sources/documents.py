@@ -1,6 +1,7 @@
 """JSON Lines, JSON arrays and GeoJSON to chunks."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import ijson  # type: ignore[import-untyped, unused-ignore]
 import polars as pl
 
 from geosid.sources.chunk import ORIGIN, Chunk
-from geosid.sources.columns import is_useful
+from geosid.sources.columns import fold, is_useful
 from geosid.sources.input_file import InputFile
 from geosid.sources.limits import MAX_NESTING, MAX_RECORD_CHARS, over_limit
 from geosid.sources.records import dump, flatten, is_feature, nests_deeper, render
@@ -26,21 +27,23 @@ class _Record(NamedTuple):
 
 
 def read_documents(file: InputFile) -> Iterator[Chunk]:
-    by_line = file.container == "jsonl" or _starts_with_a_record(file)
+    by_line = _has_a_record_per_line(file)
     for records in _line_records(file) if by_line else _array_records(file):
         if records:
             kind = "GeoJSON" if is_feature(records[0].value) else "JSON"
             yield _chunk(records, f"{kind} Lines" if by_line else kind, file)
 
 
-def _starts_with_a_record(file: InputFile) -> bool:
-    """Tell JSON Lines named `.json`, as Yelp's are, from one JSON document."""
-    line = next(file.blocks(whole_lines=False), "").lstrip().partition("\n")[0]
+def _has_a_record_per_line(file: InputFile) -> bool:
+    """The extension is no guide: Yelp's JSON Lines are `.json`, and some `.jsonl` are arrays."""
+    start = next(file.blocks(whole_lines=False), "").lstrip()
+    if not start or re.match(r"\[\s*[{\]]", start):
+        return not start
     try:
-        first = _decode(line or "{}")
+        first = _decode(start.partition("\n")[0])
     except (ValueError, RecursionError):
-        return False
-    return isinstance(first, dict) and first.get("type") != "FeatureCollection"
+        return file.container == "jsonl"
+    return isinstance(first, dict) and fold(str(first.get("type"))) != "featurecollection"
 
 
 def _line_records(file: InputFile) -> Iterator[list[_Record]]:
@@ -108,7 +111,7 @@ def _events(file: InputFile) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
             yield len(block), events
             events.clear()
         parser.close()
-    except ijson.JSONError as error:
+    except (ijson.JSONError, ArithmeticError, SystemError) as error:  # the last two: absurd numbers
         raise file.error(
             f"the JSON is not valid: {str(error).splitlines()[0].rstrip('.')}.",
             f'Export it again or, for JSON Lines, set {file.setting("format")} = "jsonl".',
@@ -118,6 +121,11 @@ def _events(file: InputFile) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
 def _chunk(records: list[_Record], kind: str, file: InputFile) -> Chunk:
     rows, faults = zip(*(flatten(record.value) for record in records), strict=True)
     names = list(dict.fromkeys(chain.from_iterable(rows)))
+    if not names and records[0].row == 1:
+        raise file.error(
+            f"no line holds a JSON object with keys. The first is {records[0].text[:60]!r}.",
+            f"Save one object on each line, or check {file.setting('format')} and the extension.",
+        )
     cells = [
         pl.Series(name, [render(row.get(name)) for row in rows], pl.String)
         for name in names

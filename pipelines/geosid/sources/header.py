@@ -11,6 +11,7 @@ from geosid.sources.quoting import Grammar
 
 DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 _SEARCHED_LINES = 50
+_SEARCHED_CHARS = 200_000
 
 
 @dataclass(frozen=True)
@@ -23,21 +24,20 @@ class Header:
     @property
     def width(self) -> int:
         """The number of columns, not counting unnamed ones at the end."""
-        return _filled(self.names)
+        return max((number for number, name in enumerate(self.names, 1) if name), default=0)
 
 
 def find_header(lines: pl.DataFrame, file: InputFile) -> Header:
     """Of the first lines and the usual delimiters, the pair that names most of our columns."""
-    lines = lines.head(_SEARCHED_LINES)
+    lines = lines.head(_SEARCHED_LINES).with_columns(pl.col("text").str.head(_SEARCHED_CHARS))
     delimiters = [file.source.delimiter] if file.source.delimiter else list(DELIMITERS)
-    for delimiter in delimiters:
-        if (lines["text"].head(1).str.count_matches(delimiter, literal=True) >= MAX_COLUMNS).any():
-            raise over_limit(file.path, "the first line", MAX_COLUMNS, "columns")
     readings = [
         Header([field.strip() for field in fields], delimiter, row)
         for delimiter in delimiters
         for row, fields in lines.select("row", Grammar(delimiter).split(pl.col("text"))).rows()
     ]
+    if any(r.row == readings[0].row and len(r.names) > MAX_COLUMNS for r in readings):
+        raise over_limit(file.path, "the first line", MAX_COLUMNS, "columns")
     if names := file.source.header or file.format.header:
         return _given_header(list(names), readings, file)
 
@@ -62,7 +62,3 @@ def _given_header(names: list[str], readings: list[Header], file: InputFile) -> 
     first = next(reading for reading in readings if reading.delimiter == delimiter)
     repeats_names = list(map(fold, first.names)) == list(map(fold, names))
     return Header(names, delimiter, first.row if repeats_names else 0)
-
-
-def _filled(fields: list[str]) -> int:
-    return max((number for number, field in enumerate(fields, 1) if field), default=0)

@@ -1,5 +1,6 @@
 """One file with its settings: what kind it is, and its text in blocks of whole lines."""
 
+import codecs
 import gzip
 import io
 from collections.abc import Iterator
@@ -70,7 +71,8 @@ class InputFile:
         if self._start.startswith(b"PAR1"):
             return "parquet"
         suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
-        by_content: Container = "json" if self._start.lstrip().startswith(b"{") else "delimited"
+        is_json = self._start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[{"))
+        by_content: Container = "json" if is_json else "delimited"
         return self.format.container or _CONTAINERS.get(suffix, by_content)
 
     def blocks(self, *, whole_lines: bool = True) -> Iterator[str]:

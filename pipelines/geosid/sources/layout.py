@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from geosid.sources.chunk import Chunk
-from geosid.sources.columns import candidates, fold, match_columns
+from geosid.sources.columns import candidates, fold, is_useful, match_columns
 from geosid.sources.input_file import InputFile
 from geosid.sources.role import Role
 from geosid.sources.times import Clock, read_offsets, settle_clock
@@ -67,7 +67,7 @@ def _trimmed(column: pl.Series) -> pl.Series:
 
 def _checkin_columns(head: Chunk, file: InputFile) -> dict[str, str]:
     names = list(head.names)
-    days = [name for name in names if fold(name) == "date"]
+    days = [name for name in names if fold(name).endswith("date") and is_useful(name, file)]
     hours = [name for name in candidates("time", names, file) if _is_time_of_day(head, name)]
     split_date = {}
     if len(days) == len(hours) == 1 and days != hours:

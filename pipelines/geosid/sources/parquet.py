@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from geosid.sources.chunk import ORIGIN, Chunk
 from geosid.sources.columns import candidates, fold, is_useful
 from geosid.sources.input_file import InputFile
+from geosid.sources.records import render
 from geosid.sources.schemas import ATTRIBUTES
 
 BATCH_ROWS = 65_536
@@ -32,9 +33,10 @@ def read_parquet(file: InputFile) -> Iterator[Chunk]:
         instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
 
         def chunk(table: pa.Table, first_row: int) -> Chunk:
+            table.validate(full=True)  # Arrow does not otherwise check that text is UTF-8
             table = _flatten(table)
             columns = [
-                _plain(pl.Series(name, table[table.column_names.index(name)]), name in instants)
+                _plain(table[table.column_names.index(name)], name in instants).alias(name)
                 for name in useful
             ]
             rows = pl.select(row=pl.int_range(first_row, first_row + table.num_rows))
@@ -62,18 +64,19 @@ def _flatten(table: pa.Table) -> pa.Table:
     return table
 
 
-def _plain(column: pl.Series, is_instant: bool) -> pl.Series:
+def _plain(values: pa.ChunkedArray, is_instant: bool) -> pl.Series:
     """Timestamps as they are; all else as the text it would be in a CSV file."""
-    if column.dtype == pl.Datetime:
-        return column.dt.replace_time_zone("UTC") if is_instant else column
-    if isinstance(column.dtype, pl.List | pl.Array):
-        return column.cast(pl.List(pl.String)).list.join(", ")
-    if column.dtype.is_float():
+    kind = values.type
+    # Polars knows named zones only, so times in a zone such as +05:30 go as text.
+    if pa.types.is_timestamp(kind) and not (kind.tz or "").startswith(("+", "-")):
+        times = pl.Series(values)
+        return times.dt.replace_time_zone("UTC") if is_instant else times
+    if pa.types.is_floating(kind):
         # pandas turns whole numbers, ids among them, into floats when one is missing.
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype == pl.Binary:
-        return pl.Series(column.name, column.to_arrow().cast(pa.large_string()))
-    return column.cast(pl.String)
+        return pl.Series(values).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        return pl.Series(map(render, values.to_pylist()), dtype=pl.String)
+    return pl.Series(values.cast(pa.large_string()))
 
 
 def _partition_values(file: InputFile, stored: list[str]) -> dict[str, str | None]:

@@ -1,7 +1,7 @@
 """Lines to records to fields, a block at a time.
 
-Arrow's and Polars's CSV readers give neither the line nor the text of a bad row, and let one stray
-quote swallow the rows after it. Regular expressions over whole columns do all three.
+A reject needs its line number and its text, and a stray quote must not swallow the rows after it.
+The CSV readers of Arrow and Polars offer neither, so this runs regular expressions over columns.
 """
 
 from collections.abc import Iterable, Iterator
@@ -54,6 +54,11 @@ class Grammar:
         """The line starts inside quotes and ends the record."""
         return line.str.contains(f'^{_INSIDE}"{self._pad}(?:{self._d}{self._field})*$')
 
+    def looks_like_row(self, line: pl.Expr, width: int) -> pl.Expr:
+        """The line has a whole row's delimiters, and a coordinate or a time as every row does."""
+        delimiters = line.str.count_matches(self.delimiter, literal=True)
+        return (delimiters == width - 1) & line.str.contains("[0-9][.,:-][0-9]|[0-9]{9}")
+
     @property
     def _d(self) -> str:
         return rf"\x{{{ord(self.delimiter):x}}}"
@@ -98,15 +103,8 @@ def _join(
     openers = lines.select(grammar.opens(_TEXT).arg_true()).to_series().to_list()
     if not openers:
         return lines, lines.clear()
-    stays_open, closes, is_row = (
-        lines.select(
-            a=grammar.stays_open(_TEXT),
-            b=grammar.closes(_TEXT),
-            c=_TEXT.str.count_matches(grammar.delimiter, literal=True) == width - 1,
-        )
-        .to_numpy()
-        .T
-    )
+    tests = grammar.stays_open(_TEXT), grammar.closes(_TEXT), grammar.looks_like_row(_TEXT, width)
+    stays_open, closes, is_row = (lines.select(test).to_series().to_numpy() for test in tests)
     stops = np.flatnonzero(~stays_open)
     continues = np.zeros(lines.height, dtype=bool)
     decided = lines.height
@@ -117,7 +115,8 @@ def _join(
         last = stops[following] if following < len(stops) else None
         if last is not None and closes[last]:
             # Lines that are each a whole row were not meant as one: `"Joe's` ... `12"`.
-            continues[first + 1 : last + 1] = not is_row[first : last + 1].all()
+            stray = is_row[first] and is_row[last] and is_row[first : last + 1].mean() > 0.5
+            continues[first + 1 : last + 1] = not stray
         elif last is None and more and _chars(lines[first:]) <= MAX_RECORD_CHARS:
             decided = first
             break

@@ -3,6 +3,11 @@
 import json
 from typing import Any
 
+_AXES = {
+    **dict.fromkeys(("latitude", "lat"), "latitude"),
+    **dict.fromkeys(("longitude", "lon", "lng", "long"), "longitude"),
+}
+
 
 def flatten(record: Any) -> tuple[dict[str, Any], str | None]:
     """The record's values under dotted names, and a reason if it cannot be a row."""
@@ -15,27 +20,20 @@ def flatten(record: Any) -> tuple[dict[str, Any], str | None]:
     if record.get("id") is not None and "id" not in row:
         row.pop("@id", None)  # Overpass repeats the feature's id there
         row["id"] = record["id"]
+    # A position among the properties stands in where the geometry is an outline, or is absent.
+    row = {_AXES.get(key.lower(), key): value for key, value in row.items()}
     match geometry:
         case {"type": "Point", "coordinates": [longitude, latitude, *_]}:
-            row = {key: value for key, value in row.items() if key.lower() not in _POSITION_KEYS}
             return row | {"latitude": latitude, "longitude": longitude}, None
-        case _ if any(key.lower() in _POSITION_KEYS for key in row):
-            row = {_POSITION_KEYS.get(key.lower(), key): value for key, value in row.items()}
-            return row, None
-        case None:
-            return row | {"latitude": None, "longitude": None}, None
         case _:
-            return row | {"latitude": None, "longitude": None}, "geometry is not a point"
-
-
-_POSITION_KEYS = {
-    **dict.fromkeys(("latitude", "lat"), "latitude"),
-    **dict.fromkeys(("longitude", "lon", "lng", "long"), "longitude"),
-}
+            fault = "geometry is not a point" if geometry and "latitude" not in row else None
+            return {"latitude": None, "longitude": None} | row, fault
 
 
 def is_feature(record: Any) -> bool:
-    return isinstance(record, dict) and record.get("type") == "Feature"
+    return isinstance(record, dict) and (
+        record.get("type") == "Feature" or record.keys() >= {"geometry", "properties"}
+    )
 
 
 def render(value: Any) -> str | None:
@@ -55,7 +53,7 @@ def render(value: Any) -> str | None:
 
 
 def dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=float)
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def nests_deeper(value: Any, levels: int) -> bool:

@@ -45,13 +45,16 @@ def type_rows(chunk: Chunk, layout: Layout, file: InputFile) -> Batch:
 
 def _degrees(axis: str) -> pl.Expr:
     # No coordinate reaches a thousand, so a comma in one can only be a decimal comma.
-    text = pl.col(axis).str.replace_many([",", "−"], [".", "-"])
+    text = pl.col(axis).str.normalize("NFKC").str.replace_many([",", "−"], [".", "-"])
     return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def _attribute(name: str) -> pl.Expr:
     """Text that looks the same is the same, as it is embedded and compared by value."""
-    return pl.col(name).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+    text = pl.col(name).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+    if name in ("rating", "price"):
+        return text.str.replace("^([0-9]+),([0-9]{1,2})$", "${1}.${2}")
+    return text
 
 
 def _id_fault(name: str) -> pl.Expr:

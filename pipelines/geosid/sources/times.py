@@ -48,15 +48,17 @@ def settle_clock(name: str, times: pl.Series, offsets: pl.Series, file: InputFil
         ) from error
     examples = times.drop_nulls().cast(pl.String).str.head(60)
     if (reasons == NO_ZONE).sum() > reasons.null_count():
+        doubt = ", and the offset column does not say if they are UTC" if offsets.count() else ""
         raise file.error(
-            f"times such as {examples.filter(reasons == NO_ZONE)[0]!r} carry no UTC offset.",
+            f"times such as {examples.filter(reasons == NO_ZONE)[0]!r} carry no UTC offset{doubt}.",
             f'Set {file.setting("timezone")} to their zone, such as "America/New_York" or "UTC".',
         )
     if reasons.len() and reasons.eq_missing("time not understood").all():
         raise file.error(
             f"the times in column {name!r}, such as {examples[0]!r}, are not understood.",
             f'Describe them in {file.setting("time_format")}, such as "%Y%m%d %H%M", '
-            f"or choose another column with {file.setting('columns')}.time.",
+            f"or choose another column with {file.setting('columns')}.time. "
+            "A spreadsheet's day numbers, such as 41012.58, must be saved as dates.",
         )
     return clock
 
