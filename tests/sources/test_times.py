@@ -168,3 +168,10 @@ def test_local_times_around_clock_changes_agree_with_zoneinfo(read_times, zone, 
     result = read_times(*walls, timezone=zone)
     assert result["time"] == instants
     assert [timedelta(minutes=minutes) for minutes in result["utc_offset_minutes"]] == offsets
+
+
+def test_a_date_and_hour_in_ten_digits_is_not_taken_for_a_unix_time(read_times):
+    with pytest.raises(InputError, match=r"checkins\.time_format"):
+        read_times("2012041314", timezone="UTC")
+    [time] = read_times("2012041314", timezone="UTC", time_format="%Y%m%d%H")["time"]
+    assert time == datetime(2012, 4, 13, 14, tzinfo=UTC)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from geosid.sources.chunk import Chunk
+from geosid.sources.clock import settle_clock
 from geosid.sources.columns import candidates, fold, is_useful, match_columns
 from geosid.sources.input_file import InputFile
 from geosid.sources.role import Role
-from geosid.sources.times import Clock, read_offsets, settle_clock
+from geosid.sources.times import Clock, read_offsets
 
 
 @dataclass(frozen=True)

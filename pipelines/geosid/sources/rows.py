@@ -1,6 +1,7 @@
 """Cells to typed rows and rejects: the same rules for every container."""
 
 import hashlib
+from typing import Literal
 
 import polars as pl
 import pyarrow as pa
@@ -27,7 +28,10 @@ def type_rows(chunk: Chunk, layout: Layout, file: InputFile) -> Batch:
     cells = our_cells(chunk, columns, tuple(schema.names))
     _check_field_sizes(cells, chunk, file)
 
-    rows = cells.with_columns(*map(_degrees, _MAX_DEGREES), *map(_attribute, ATTRIBUTES))
+    rows = cells.with_columns(
+        *(_degrees(cells[axis]) for axis in _MAX_DEGREES),
+        *(_attribute(cells[name]) for name in ATTRIBUTES),
+    )
     faults = [pl.lit(chunk.origin["reason"]), _cut_short(cells, chunk, columns)]
     faults += [_id_fault(ours) for ours in ("user_id", "poi_id") if ours in columns]
     if layout.clock:
@@ -43,18 +47,24 @@ def type_rows(chunk: Chunk, layout: Layout, file: InputFile) -> Batch:
     return Batch(rows.to_arrow().cast(schema), _rejects(chunk, reasons))
 
 
-def _degrees(axis: str) -> pl.Expr:
+def _degrees(text: pl.Series) -> pl.Series:
     # No coordinate reaches a thousand, so a comma in one can only be a decimal comma.
-    text = pl.col(axis).str.normalize("NFKC").str.replace_many([",", "−"], [".", "-"])
+    text = _normalised(text, "NFKC").str.replace_many([",", "−"], [".", "-"])
     return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 
-def _attribute(name: str) -> pl.Expr:
+def _attribute(text: pl.Series) -> pl.Series:
     """Text that looks the same is the same, as it is embedded and compared by value."""
-    text = pl.col(name).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
-    if name in ("rating", "price"):
+    text = _normalised(text, "NFC").str.replace_all("\u00a0", " ", literal=True)
+    if text.name in ("rating", "price"):
         return text.str.replace("^([0-9]+),([0-9]{1,2})$", "${1}.${2}")
     return text
+
+
+def _normalised(text: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
+    """Normalising is slow enough to double the time to read a file, and ASCII needs none."""
+    where = (text.str.len_bytes() != text.str.len_chars()).arg_true()
+    return text.clone().scatter(where, text[where].str.normalize(form)) if where.len() else text
 
 
 def _id_fault(name: str) -> pl.Expr:

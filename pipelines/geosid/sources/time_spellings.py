@@ -130,6 +130,8 @@ def _assemble(found: pl.DataFrame, pattern: str) -> pl.DataFrame:
 
 
 def _by_format(text: pl.Series, time_format: str) -> pl.DataFrame:
+    if "%H" in time_format and "%M" not in time_format:  # Polars takes no hour without a minute
+        text, time_format = "00 " + text, "%M " + time_format
     moment = _TEXT.str.to_datetime(time_format, time_unit="us", strict=False)
     offset = pl.lit(0 if "%s" in time_format else None)
     if any(code in time_format for code in ("%z", "%:z", "%#z", "%+")):

@@ -5,11 +5,10 @@ from typing import Literal
 
 import polars as pl
 
-from geosid.sources.columns import LOCAL_TIMES, UTC_TIMES, fold
-from geosid.sources.input_file import InputFile
 from geosid.sources.time_spellings import WRITTEN, offset_minutes, read_times
 
 NO_ZONE = "time has no offset and no timezone is set"
+NOT_UNDERSTOOD = "time not understood"
 _YEARS = (1900, 2200)
 _WALL, _OFFSET, _STATED = pl.col("wall"), pl.col("offset"), pl.col("stated")
 
@@ -23,44 +22,6 @@ class Clock:
     timezone: str | None
     day_first: bool | None
     time_format: str | None
-
-
-def settle_clock(name: str, times: pl.Series, offsets: pl.Series, file: InputFile) -> Clock:
-    """Decide from the head of a file, once, what its times leave open."""
-    source = file.source
-    folded = fold(name)
-    clock = Clock(
-        "utc"
-        if folded in UTC_TIMES.split()
-        else "local"
-        if folded in LOCAL_TIMES.split()
-        else None,
-        source.timezone,
-        _day_first(times, file),
-        source.time_format,
-    )
-    try:
-        reasons = read_instants(times, offsets, clock)["reason"].filter(times.is_not_null())
-    except pl.exceptions.PolarsError as error:
-        raise file.error(
-            f"the times cannot be read with these settings: {str(error).splitlines()[0]}",
-            f"Correct {file.setting('time_format' if source.time_format else 'timezone')}.",
-        ) from error
-    examples = times.drop_nulls().cast(pl.String).str.head(60)
-    if (reasons == NO_ZONE).sum() > reasons.null_count():
-        doubt = ", and the offset column does not say if they are UTC" if offsets.count() else ""
-        raise file.error(
-            f"times such as {examples.filter(reasons == NO_ZONE)[0]!r} carry no UTC offset{doubt}.",
-            f'Set {file.setting("timezone")} to their zone, such as "America/New_York" or "UTC".',
-        )
-    if reasons.len() and reasons.eq_missing("time not understood").all():
-        raise file.error(
-            f"the times in column {name!r}, such as {examples[0]!r}, are not understood.",
-            f'Describe them in {file.setting("time_format")}, such as "%Y%m%d %H%M", '
-            f"or choose another column with {file.setting('columns')}.time. "
-            "A spreadsheet's day numbers, such as 41012.58, must be saved as dates.",
-        )
-    return clock
 
 
 def read_instants(times: pl.Series, offsets: pl.Series, clock: Clock) -> pl.DataFrame:
@@ -90,7 +51,7 @@ def read_instants(times: pl.Series, offsets: pl.Series, clock: Clock) -> pl.Data
         reason=pl.when(~pl.col("has_time"))
         .then(pl.lit("time missing"))
         .when(pl.col("read").is_null())
-        .then(pl.lit("time not understood"))
+        .then(pl.lit(NOT_UNDERSTOOD))
         .when(_WALL.is_null())
         .then(pl.lit("time out of range"))
         .when(pl.col("has_offset") & _STATED.is_null())
@@ -139,25 +100,3 @@ def _localise(wall: pl.Expr, zone: str) -> pl.Expr:
 
 def _offset_of(zoned: pl.Expr) -> pl.Expr:
     return (zoned.dt.base_utc_offset() + zoned.dt.dst_offset()).dt.total_minutes()
-
-
-def _day_first(times: pl.Series, file: InputFile) -> bool | None:
-    source = file.source
-    if source.day_first is not None or source.time_format or times.dtype != pl.String:
-        return source.day_first
-    # A two-digit year proves nothing: 13/04/12 may also start with the year.
-    dates = times.filter(times.str.contains(r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}"))
-    if 2 * dates.len() < times.count() or dates.is_empty():
-        return None
-    full = dates.filter(dates.str.contains(r"^[0-9]+.[0-9]+.[0-9]{4}"))
-    as_day, as_month = (read_times(full, order, None)["wall"] for order in (True, False))
-    only_day = full.filter(as_day.is_not_null() & as_month.is_null())
-    only_month = full.filter(as_month.is_not_null() & as_day.is_null())
-    if only_day.is_empty() != only_month.is_empty():
-        return only_month.is_empty()
-    raise file.error(
-        f"some dates have the day first ({only_day[0]!r}) and some the month ({only_month[0]!r})."
-        if only_day.len()
-        else f"dates such as {dates[0][:60]!r} could have the day or the month first.",
-        f"Set {file.setting('day_first')} to true or false.",
-    )
