@@ -1,0 +1,46 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+import typer
+
+from geosid.cli import demo, diff, inspect, prune, rollback, run, status, verify
+from geosid.cli.console import err, plain
+from geosid.errors import GeosidError
+
+app = typer.Typer(
+    help="Geo-aware Semantic IDs for places, from check-ins and a catalogue.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    run.run,
+    inspect.inspect,
+    status.status,
+    diff.diff,
+    verify.verify,
+    rollback.rollback,
+    prune.prune,
+):
+    app.command()(command)
+
+
+def main() -> NoReturn:
+    exit_after(app)
+
+
+def exit_after(program: Callable[[], object]) -> NoReturn:
+    """Expected failures print their cause and remedy, with no traceback."""
+    try:
+        program()
+    except GeosidError as error:
+        err.print(plain(f"Error: {error}"), soft_wrap=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        err.print(plain(f"Error: {error}"), soft_wrap=True)
+        sys.exit(1)
+    sys.exit(0)

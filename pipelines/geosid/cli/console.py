@@ -1,6 +1,7 @@
 """What the commands share: results go to stdout, all else to stderr, and text is never markup."""
 
 import json
+import re
 from typing import Annotated
 
 import typer
@@ -18,3 +19,8 @@ Overrides = Annotated[
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=str, allow_nan=False))
+
+
+def plain(text: str) -> str:
+    """Messages quote the input, whose control characters must not reach the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)

@@ -1,0 +1,1 @@
+"""From POI vectors and positions to codes, IDs and their statistics."""

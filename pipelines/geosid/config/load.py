@@ -1,7 +1,6 @@
 """From a TOML file and KEY=VALUE overrides to checked settings."""
 
 import difflib
-import glob
 import os
 import tomllib
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from geosid.config.settings import Settings
+from geosid.config.settings import Locations, Settings
 from geosid.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -30,9 +29,14 @@ _PATHS = (
 
 def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
     """Paths in the file are relative to the file; those in overrides, to the current folder."""
-    table = {"output": Settings.model_fields["output"].default} | (_read(file) if file else {})
-    in_file = _anchored(table, file.absolute().parent if file else Path.cwd())
-    return validated(Settings, _merged(in_file, _anchored(parse_overrides(overrides), Path.cwd())))
+    return validated(Settings, _combined(file, overrides))
+
+
+def load_locations(file: Path | None, overrides: Sequence[str]) -> Locations:
+    """Just `output` and `workdir`, for commands that need no input."""
+    table = _combined(file, overrides)
+    others = Settings.model_fields.keys() - Locations.model_fields.keys()
+    return validated(Locations, {key: table[key] for key in table.keys() - others})
 
 
 def parse_overrides(overrides: Sequence[str]) -> Table:
@@ -58,6 +62,12 @@ def validated(model: type[Model], table: Table) -> Model:
         raise InputError(
             f"The settings are not valid:{problems}", "docs/settings.md lists every setting."
         ) from None
+
+
+def _combined(file: Path | None, overrides: Sequence[str]) -> Table:
+    table = {"output": Settings.model_fields["output"].default} | (_read(file) if file else {})
+    in_file = _anchored(table, file.absolute().parent if file else Path.cwd())
+    return _merged(in_file, _anchored(parse_overrides(overrides), Path.cwd()))
 
 
 def _read(file: Path) -> Table:
@@ -100,8 +110,6 @@ def _anchored(table: Table, folder: Path) -> Table:
         path = folder / Path(value).expanduser()
         if key == "model" and not (path.is_dir() or value.startswith((".", "/", "~"))):
             continue  # A hub name.
-        if key not in ("output", "workdir") and glob.has_magic(value) and not path.exists():
-            path = Path(glob.escape(str(folder))) / Path(value).expanduser()
         section[key] = os.path.normpath(path)
     return table
 

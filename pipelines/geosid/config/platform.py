@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from geosid.config.section import Section
 
 
-class Spark(Section):
+class SparkSettings(Section):
     master: str = "local[*]"
     """The master of `geosid run`. Under `spark-submit`, its `--master` holds."""
     conf: dict[str, str] = Field(default_factory=dict)
@@ -21,7 +21,7 @@ class Spark(Section):
         return dict(_flattened(conf)) if isinstance(conf, dict) else conf
 
 
-class Airflow(Section):
+class AirflowSettings(Section):
     name: str = Field("geosid", pattern=r"^[\w.-]+$")
     """The DAGs are NAME_nightly and NAME_refit."""
     schedule: str = "0 3 * * *"

@@ -1,14 +1,22 @@
 """The whole settings file."""
 
+from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
-from geosid.config.platform import Airflow, Spark
+from geosid.config.platform import AirflowSettings, SparkSettings
 from geosid.config.section import Section
 from geosid.config.source import Catalogue, Source
-from geosid.config.stages import Band, Codebook, Embedding, Filter, Index, Trajectories
+from geosid.config.stages import (
+    Band,
+    CodebookSettings,
+    EmbeddingSettings,
+    FilterSettings,
+    IndexSettings,
+    TrajectorySettings,
+)
 from geosid.digests import digest
 
 _NO_EFFECT_ON_RESULT: dict[str, Any] = {
@@ -21,21 +29,11 @@ _NO_EFFECT_ON_RESULT: dict[str, Any] = {
 }
 
 
-class Settings(Section):
+class Locations(Section):
     output: str = Field("warehouse", min_length=1)
     """Where releases go: a folder or an `s3://` URL."""
     workdir: str | None = None
     """Runs and caches; executors must see it too. Default: OUTPUT/work, or ~/.cache for S3."""
-    checkins: Source | None = None
-    pois: Catalogue | None = None
-    filter: Filter = Filter()
-    trajectories: Trajectories = Trajectories()
-    embedding: Embedding = Embedding()
-    codebook: Codebook = Codebook()
-    index: Index = Index()
-    checks: dict[str, Band] = Field(default_factory=dict)
-    spark: Spark = Spark()
-    airflow: Airflow = Airflow()
 
     @field_validator("workdir")
     @classmethod
@@ -43,6 +41,27 @@ class Settings(Section):
         if workdir and "://" in workdir:
             raise ValueError("must be a folder, not a URL")
         return workdir
+
+    @property
+    def work(self) -> Path:
+        if "://" not in self.output and not self.workdir:
+            return Path(self.output) / "work"
+        # One workdir may serve several outputs, whose runs must not mix.
+        base = Path(self.workdir) if self.workdir else Path.home() / ".cache" / "geosid"
+        return base / digest(self.output.rstrip("/"))
+
+
+class Settings(Locations):
+    checkins: Source | None = None
+    pois: Catalogue | None = None
+    filter: FilterSettings = FilterSettings()
+    trajectories: TrajectorySettings = TrajectorySettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    codebook: CodebookSettings = CodebookSettings()
+    index: IndexSettings = IndexSettings()
+    checks: dict[str, Band] = Field(default_factory=dict)
+    spark: SparkSettings = SparkSettings()
+    airflow: AirflowSettings = AirflowSettings()
 
     @model_validator(mode="after")
     def _has_input(self) -> Self:

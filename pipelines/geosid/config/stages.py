@@ -16,7 +16,7 @@ LayerSize = Annotated[int, Field(ge=1, le=4096)]
 GeoLayer = Literal["geo_rope", "none"]
 
 
-class Filter(Section):
+class FilterSettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     min_checkins: int = Field(10, ge=1)
@@ -31,7 +31,7 @@ class Filter(Section):
     """The ids of users to leave out. The list itself is never written to a release."""
 
 
-class Trajectories(Section):
+class TrajectorySettings(Section):
     gap_hours: float = Field(48, gt=0, le=1e6)
     """A longer gap between a user's check-ins starts a new trajectory."""
     split: tuple[Share, Share, Share] = (0.8, 0.1, 0.1)
@@ -45,11 +45,11 @@ class Trajectories(Section):
         return split
 
 
-class Embedding(Section):
+class EmbeddingSettings(Section):
     model: str = Field("Qwen/Qwen3-Embedding-0.6B", min_length=1)
     """A sentence-transformers model with safetensors weights: a hub name or a folder."""
     revision: str | None = None
-    """A hub branch, tag or commit. Default: the newest at a fit, then pinned until the next."""
+    """A hub branch, tag or commit. Default: the newest on the first night, then pinned."""
     dim: int | None = Field(None, ge=2)
     """Cut vectors to this width. Default: 128 for Qwen3, the model's own width otherwise."""
     template: str = "{name}, {category}"
@@ -58,6 +58,8 @@ class Embedding(Section):
     """Texts per forward pass."""
     device: str | None = None
     """A torch device, such as `cpu` or `cuda:1`. Default: a GPU if there is one."""
+    vectors: str | None = None
+    """Parquet with `poi_id` and one list column of numbers, used in place of the model."""
 
     @field_validator("template")
     @classmethod
@@ -69,7 +71,7 @@ class Embedding(Section):
         return template
 
 
-class Codebook(Section):
+class CodebookSettings(Section):
     sizes: tuple[LayerSize, LayerSize, LayerSize] | None = None
     """Codes per layer. Default: chosen at the first fit, then inherited, also by `--refit`."""
     geo_layer: GeoLayer = "geo_rope"
@@ -84,7 +86,7 @@ class Codebook(Section):
     """Where k-means runs. `auto` takes the driver while vectors fit in 1 GiB. IDs are the same."""
 
 
-class Index(Section):
+class IndexSettings(Section):
     flat_limit: int = Field(20_000, ge=100)
     """An index of up to this many POIs is exact (flat); a larger one is IVF."""
     min_recall: Share = 0.95

@@ -1,0 +1,1 @@
+"""From a POI's attributes to its vector."""

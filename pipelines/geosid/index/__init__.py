@@ -1,0 +1,1 @@
+"""FAISS indexes over POI embeddings and positions, keyed by `item_id`."""

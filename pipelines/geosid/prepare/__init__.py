@@ -1,0 +1,1 @@
+"""From raw rows to the check-ins, POIs and trajectories that a release keeps."""

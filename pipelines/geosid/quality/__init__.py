@@ -1,0 +1,1 @@
+"""The audit: measuring a release, and judging each measurement against its band."""

@@ -1,0 +1,6 @@
+"""spark-submit jobs/stats.py --config CONFIG --run-id ID"""
+
+from geosid.cli.job import main
+
+if __name__ == "__main__":
+    main("stats")

@@ -1,0 +1,40 @@
+"""Arguments that several commands take."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geosid.config.load import load_locations
+from geosid.config.settings import Locations
+from geosid.release.store import Store, open_store
+
+Output = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Where releases are: a folder or an s3:// URL.")
+]
+Target = Annotated[
+    str | None,
+    typer.Argument(metavar="[CONFIG]", help="A settings file, or the output folder or URL itself."),
+]
+Day = Annotated[
+    datetime | None,
+    typer.Option(
+        "--date", formats=["%Y-%m-%d"], metavar="DAY", help="Read check-ins up to the end of DAY."
+    ),
+]
+Refit = Annotated[
+    bool, typer.Option("--refit", help="Fit the codebook again. Models must be retrained after it.")
+]
+
+
+def locations(target: str | None, output: str | None, overrides: list[str] | None) -> Locations:
+    """The output and the workdir that a command on existing releases is about."""
+    is_config = target is not None and (target.endswith(".toml") or Path(target).is_file())
+    output = output or (None if is_config else target)
+    given = [*(overrides or []), *([f"output={output}"] if output else [])]
+    return load_locations(Path(target) if target and is_config else None, given)
+
+
+def store_at(target: str | None, output: str | None, overrides: list[str] | None) -> Store:
+    return open_store(locations(target, output, overrides).output)

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from geosid.cli.console import Json, Overrides, out, print_json
+from geosid.cli.options import Output, Target, locations
+from geosid.release.reader import find_release
+from geosid.release.store import open_store
+from geosid.release.upkeep import delete_release, prunable
+
+
+def prune(
+    keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the newest to keep.")],
+    target: Target = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Delete old releases with their models, abandoned runs, and what the cache no longer needs."""
+    from geosid.runs.folder import inputs_in_use, remove_abandoned_runs
+    from geosid.runs.parsing import remove_unused
+
+    where = locations(target, output, overrides)
+    store = open_store(where.output)
+    doomed = prunable(store, keep)
+    if not dry_run:
+        for release_id in doomed:
+            delete_release(store, release_id)
+        remove_abandoned_runs(where.work)
+        needed = [*find_release(store).manifest.inputs, *inputs_in_use(where.work)]
+        remove_unused(where.work / "cache", needed)
+    if as_json:
+        print_json({"deleted": doomed, "dry_run": dry_run})
+    else:
+        out.print(
+            f"{'Would delete' if dry_run else 'Deleted'}: {', '.join(doomed) or 'no release'}.",
+            soft_wrap=True,
+        )

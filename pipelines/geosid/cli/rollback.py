@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import typer
+
+from geosid.cli.console import Json, Overrides, out, print_json
+from geosid.cli.options import Output, Target, store_at
+
+
+def rollback(
+    target: Target = None,
+    release: Annotated[
+        str | None, typer.Argument(help="Default: the one before the current.")
+    ] = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Publish an earlier release's tables again. IDs given since stay reserved."""
+    from geosid.release import rollback as going_back
+
+    if output and not release:  # --output stands in for CONFIG, so the argument is the release.
+        target, release = None, target
+    manifest = going_back.rollback(store_at(target, output, overrides), release)
+    if as_json:
+        print_json(manifest.model_dump(include={"release_id", "restores", "parent", "codebook_id"}))
+    else:
+        out.print(
+            f"Published {manifest.release_id}, with the tables of {manifest.restores}.",
+            soft_wrap=True,
+        )

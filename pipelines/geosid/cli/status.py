@@ -1,0 +1,35 @@
+from itertools import islice
+
+from rich.table import Table
+
+from geosid.cli.console import Json, Overrides, out, print_json
+from geosid.cli.options import Output, Target, store_at
+from geosid.cli.summary import print_summary, summarise
+from geosid.release.reader import find_release, history
+
+SHOWN_RELEASES = 10
+
+
+def status(
+    target: Target = None, output: Output = None, overrides: Overrides = None, as_json: Json = False
+) -> None:
+    """Show the current release, its warnings, whether a refit is due, and the releases before it."""
+    store = store_at(target, output, overrides)
+    summary = summarise(find_release(store))
+    fields = "release_id", "kind", "day", "codebook_id"
+    releases = [
+        {field: getattr(release.manifest, field) for field in fields}
+        | {"pois": release.manifest.counts["pois"]}
+        for release in islice(history(store), None if as_json else SHOWN_RELEASES)
+    ]
+    if as_json:
+        print_json(summary | {"releases": releases})
+        return
+    out.print(f"Current release: {summary['location']}\n", soft_wrap=True)
+    print_summary(summary)
+    table = Table(box=None, pad_edge=False)
+    for title in ("release", "kind", "day", "codebook", "POIs"):
+        table.add_column(title, overflow="fold")  # An id that is cut short cannot be copied.
+    for release in releases:
+        table.add_row(*(str(value or "") for value in release.values()))
+    out.print("", table)

@@ -1,0 +1,88 @@
+"""Where blocks live and are worked on: threads in this process, or Spark's executors."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    from pyspark import RDD
+
+Block = TypeVar("Block")
+Block_co = TypeVar("Block_co", covariant=True)
+Result = TypeVar("Result")
+
+
+class Blocks(Protocol[Block_co]):
+    """One or more blocks, in no particular order."""
+
+    def map(self, change: Callable[[Block_co], Result]) -> "Blocks[Result]": ...
+
+    def cache(self) -> "Blocks[Block_co]":
+        """The same blocks, kept for many passes."""
+
+    def reduce(
+        self, measure: Callable[[Block_co], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Measure every block and merge the results, in any order."""
+
+
+@dataclass(frozen=True)
+class LocalBlocks(Generic[Block]):
+    blocks: Sequence[Block]
+    threads: Executor
+
+    def map(self, change: Callable[[Block], Result]) -> "LocalBlocks[Result]":
+        return LocalBlocks(list(self.threads.map(change, self.blocks)), self.threads)
+
+    def cache(self) -> "LocalBlocks[Block]":
+        return self
+
+    def reduce(
+        self, measure: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return functools.reduce(merge, self.threads.map(measure, self.blocks))
+
+
+@dataclass(frozen=True)
+class SparkBlocks(Generic[Block]):
+    blocks: "RDD[Block]"
+    cached: list["RDD[Any]"]
+
+    def map(self, change: Callable[[Block], Result]) -> "SparkBlocks[Result]":
+        return SparkBlocks(self.blocks.map(change), self.cached)
+
+    def cache(self) -> "SparkBlocks[Block]":
+        from pyspark import StorageLevel
+
+        self.cached.append(self.blocks.persist(StorageLevel.MEMORY_AND_DISK))
+        return self
+
+    def reduce(
+        self, measure: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        # PySpark broadcasts a large closure, and with it the centroids, by itself.
+        return self.blocks.map(measure).treeReduce(merge)
+
+
+@contextmanager
+def on_threads(blocks: Sequence[Block], threads: int | None = None) -> Iterator[Blocks[Block]]:
+    with threadpool_limits(1), ThreadPoolExecutor(threads or os.cpu_count()) as pool:
+        yield LocalBlocks(blocks, pool)
+
+
+@contextmanager
+def on_executors(blocks: "RDD[Block]") -> Iterator[Blocks[Block]]:
+    cached: list[RDD[Any]] = []
+    try:
+        # The driver's work on the sample must round as it does in `on_threads`.
+        with threadpool_limits(1):
+            yield SparkBlocks(blocks, cached).cache()
+    finally:
+        for rdd in cached:
+            rdd.unpersist()

@@ -1,0 +1,28 @@
+"""Geo-RoPE (Pro-GEO Eq. 6 to 12), in factored form.
+
+Eq. 12 stacks a residual r rotated by ±ασ and ±βd. Up to one fixed rotation and scale that is
+g ⊗ r, with g = (cos ασ, sin ασ, cos βd, sin βd), so
+
+    cosine = cos(r, r') · (cos αΔσ + cos βΔd) / 2
+
+and the vector, four times as wide as r, is never written out.
+"""
+
+import numpy as np
+
+from geosid.codebook.cells import Cells
+from geosid.codebook.places import Places
+from geosid.codebook.points import Points, Vectors
+from geosid.geo import Floats
+
+
+def rope_factors(*angles: Floats) -> Vectors:
+    """(n, 2 per angle), of unit length."""
+    pairs = [part for angle in angles for part in (np.cos(angle), np.sin(angle))]
+    return (np.stack(pairs, axis=1) / np.sqrt(len(angles))).astype(np.float32)
+
+
+def rotated(places: Places, cells: Cells, alpha: float, beta: float) -> Points:
+    sigma, d = cells.polar(places)
+    factors = rope_factors(alpha * sigma, beta * d)
+    return Points(places.vectors, np.ones(len(places), np.int64), factors, places.rows)

@@ -1,0 +1,56 @@
+"""What k-means clusters: weighted unit vectors, stored whole or as outer products."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+Ints = NDArray[np.int64]
+
+# Below this a residual is rounding noise, which has no direction worth clustering.
+ZERO_NORM = 1e-4
+
+
+@dataclass(frozen=True)
+class Points:
+    """n points. Point i is `vectors[i]`, or with factors `factors[i] ⊗ vectors[rows[i]]`."""
+
+    vectors: Vectors  # (n, dim), or with factors (distinct, dim)
+    weights: Ints  # (n,)
+    factors: Vectors | None = None  # (n, f), of unit length
+    rows: Ints | None = None  # (n,), ascending
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, part: slice) -> "Points":
+        if self.factors is None or self.rows is None:
+            return Points(self.vectors[part], self.weights[part])
+        rows = self.rows[part]
+        vectors = self.vectors[rows[0] : rows[-1] + 1]
+        return Points(vectors, self.weights[part], self.factors[part], rows - rows[0])
+
+    def dense(self, which: Ints) -> NDArray[np.float64]:
+        """The chosen points written out in full."""
+        if self.factors is None or self.rows is None:
+            return self.vectors[which].astype(np.float64)
+        vectors = self.vectors[self.rows[which]].astype(np.float64)
+        return (self.factors[which, :, None] * vectors[:, None, :]).reshape(len(which), -1)
+
+    def cosines(self, centroids: Vectors) -> Vectors:
+        """(n, k) in float32, with one product per distinct vector."""
+        if self.factors is None:
+            return self.vectors @ centroids.T
+        products = self.vectors @ centroids.reshape(-1, self.vectors.shape[1]).T
+        by_factor = products.reshape(len(self.vectors), len(centroids), -1)
+        return np.matmul(by_factor[self.rows], self.factors[:, :, None])[:, :, 0]
+
+
+def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
+    """Rows scaled to unit length. Those with no direction all get the same fixed one."""
+    rows = vectors.astype(np.float64)
+    norms = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
+    aimless = ~(np.isfinite(norms) & (norms > ZERO_NORM))[:, 0]
+    rows[aimless], norms[aimless] = 1, np.sqrt(rows.shape[1])
+    return (rows / norms).astype(np.float32)

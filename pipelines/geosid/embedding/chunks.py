@@ -1,0 +1,51 @@
+"""Encoding texts on the executors, in chunks that survive a crash."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from geosid.digests import digest
+from geosid.embedding.encoder import Encoder
+from geosid.errors import InputError
+from geosid.files import replacing
+from geosid.schemas import contract
+from geosid.vectors import to_lists
+
+CHUNK_TEXTS = 512
+
+
+def encode_chunks(texts: DataFrame, count: int, encoder: Encoder, folder: Path) -> list[Path]:
+    """Write `count` distinct (embedding_id, text) rows with their vectors as files in `folder`.
+
+    A vector moves slightly with the other texts in its batch, enough to flip a code. So chunks
+    are cut from the sorted texts, whatever the partitioning. Sorting by length also saves padding.
+    """
+
+    def encode(chunk: pa.Table) -> pa.Table:
+        chunk = chunk.sort_by("rank").select(["embedding_id", "text"])
+        path = folder / f"{digest(chunk['embedding_id'].to_pylist())}.parquet"
+        try:
+            if not path.exists():
+                vectors = to_lists(encoder.encode_pois(chunk["text"].to_pylist()))
+                with replacing(path) as partial:
+                    rows = chunk.append_column("vector", vectors)
+                    pq.write_table(rows.cast(contract("embeddings").arrow), partial)
+        except InputError as error:  # Raised here, it would be retried and print a traceback.
+            return pa.table({"path": [""], "cause": [error.cause], "remedy": [error.remedy]})
+        return pa.table({"path": [str(path)], "cause": [""], "remedy": [""]})
+
+    ranked = texts.orderBy(F.length("text"), "text").zipWithIndex("rank")
+    results = (
+        ranked.withColumn("chunk", F.floor(F.col("rank") / CHUNK_TEXTS).cast("int"))
+        .repartitionById(-(-count // CHUNK_TEXTS), "chunk")
+        .groupBy("chunk")
+        .applyInArrow(encode, "path string, cause string, remedy string")
+        .collect()
+    )
+    for result in results:
+        if result.cause:
+            raise InputError(result.cause, result.remedy)
+    return [Path(result.path) for result in results]

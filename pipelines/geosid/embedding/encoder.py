@@ -1,0 +1,70 @@
+"""A sentence-transformers model, loaded once per process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geosid.embedding.pinning import unusable_model
+from geosid.errors import InputError
+from geosid.release.manifest import ModelPin
+
+QWEN3_QUERY_PROMPT = "Instruct: Given a search for a place, retrieve the places that match\nQuery:"
+MAX_TOKENS = 512
+
+
+@dataclass(frozen=True)
+class Encoder:
+    model: ModelPin
+    dim: int | None = None
+    batch_size: int = 64
+    device: str | None = None
+
+    def encode_pois(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        model = _load(self.model, self.device)
+        return self._cut(model.encode_document(list(texts), batch_size=self.batch_size))
+
+    def encode_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Qwen3 is trained with an instruction before a query, and none before what it finds."""
+        prompt = QWEN3_QUERY_PROMPT if self.model.is_qwen3 else None
+        model = _load(self.model, self.device)
+        return self._cut(model.encode_query(list(texts), prompt=prompt, batch_size=self.batch_size))
+
+    def _cut(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self.dim and self.dim > vectors.shape[1]:
+            raise InputError(
+                f"embedding.dim is {self.dim}, but {self.model.name} gives only "
+                f"{vectors.shape[1]} dimensions.",
+                "Lower embedding.dim.",
+            )
+        cut = vectors[:, : self.dim]
+        # The model normalised before the cut, if at all.
+        return np.asarray(cut / np.linalg.norm(cut, axis=1, keepdims=True), dtype=np.float32)
+
+
+@lru_cache(maxsize=1)
+def _load(pin: ModelPin, device: str | None) -> Any:
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        model = SentenceTransformer(
+            pin.name,
+            revision=None if Path(pin.name).is_absolute() else pin.fingerprint,
+            device=device,
+            trust_remote_code=False,
+            model_kwargs={"use_safetensors": True, "dtype": torch.float32},
+            processor_kwargs={"padding_side": "left"} if pin.is_qwen3 else None,
+        )
+    except Exception as error:  # Each library underneath has errors of its own.
+        raise unusable_model(pin.name + (f" on {device}" if device else ""), error) from None
+    # Qwen3 would take 32,000 tokens, and one such text would exhaust a worker's memory.
+    model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+    return model

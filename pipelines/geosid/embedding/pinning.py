@@ -1,0 +1,78 @@
+"""Which model, exactly, without loading it."""
+
+import json
+from pathlib import Path
+
+from geosid.config.stages import EmbeddingSettings
+from geosid.digests import digest, file_sha256
+from geosid.errors import InputError
+from geosid.release.manifest import ModelPin
+
+QWEN3_DIM = 128
+PRECOMPUTED = "precomputed"
+
+
+def pin_model(settings: EmbeddingSettings, known: ModelPin | None = None) -> ModelPin:
+    """A hub model that is `known` stays at its commit, with no call to the hub."""
+    if settings.vectors:
+        return ModelPin(name=PRECOMPUTED, fingerprint=PRECOMPUTED)
+    folder = Path(settings.model)
+    unchanged = known and (known.name, known.revision) == (settings.model, settings.revision)
+    if folder.is_dir():
+        fingerprint, config = _fingerprint(folder, settings.model), folder / "config.json"
+    elif known and unchanged:
+        return known
+    elif folder.is_absolute():
+        raise unusable_model(settings.model, "there is no such folder")
+    else:
+        config = _hub_config(settings)
+        fingerprint = config.parent.name  # The hub's cache names a snapshot after its commit.
+    return ModelPin(
+        name=settings.model,
+        revision=settings.revision,
+        fingerprint=fingerprint,
+        is_qwen3=_model_type(config, settings.model) == "qwen3",
+    )
+
+
+def cut_width(settings: EmbeddingSettings, model: ModelPin) -> int | None:
+    """The width to cut vectors to, or None for the model's own."""
+    return settings.dim or (QWEN3_DIM if model.is_qwen3 else None)
+
+
+def unusable_model(name: str, reason: object) -> InputError:
+    first_line = str(reason).strip().partition("\n")[0].rstrip(".")
+    return InputError(
+        f"The model {name} cannot be loaded: {first_line}.",
+        "Set embedding.model to a sentence-transformers model with safetensors weights: "
+        "a hub name that this machine can download, or a folder.",
+    )
+
+
+def _fingerprint(folder: Path, name: str) -> str:
+    files = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
+    files = [path for path in files if not any(part.startswith(".") for part in path.parts)]
+    safe = {path.parent for path in files if path.suffix == ".safetensors"}
+    if not safe or any(p.name == "pytorch_model.bin" and p.parent not in safe for p in files):
+        raise unusable_model(name, "its weights are not safetensors, and pickles are never loaded")
+    return digest([(str(path), file_sha256(folder / path)) for path in files])
+
+
+def _hub_config(settings: EmbeddingSettings) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    # sentence-transformers reads a bare name as one of its own models.
+    repository = (
+        settings.model if "/" in settings.model else f"sentence-transformers/{settings.model}"
+    )
+    try:
+        return Path(hf_hub_download(repository, "config.json", revision=settings.revision))
+    except Exception as error:  # The hub client raises its own, httpx's and the standard ones.
+        raise unusable_model(settings.model, error.__cause__ or error) from None
+
+
+def _model_type(config: Path, name: str) -> object:
+    try:
+        return json.loads(config.read_bytes()).get("model_type") if config.exists() else None
+    except ValueError as error:
+        raise unusable_model(name, f"config.json: {error}") from None

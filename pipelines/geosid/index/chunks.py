@@ -1,0 +1,54 @@
+"""An index as checksummed rows of the `indexes` table, and back."""
+
+import hashlib
+from typing import TYPE_CHECKING
+
+import faiss
+import numpy as np
+import pyarrow as pa
+
+from geosid.errors import CorruptReleaseError
+from geosid.schemas import contract
+
+if TYPE_CHECKING:
+    from geosid.index.build import BuiltIndex
+
+CHUNK_BYTES = 8 * 2**20
+
+
+def to_chunks(name: str, shard: int, built: "BuiltIndex") -> pa.Table:
+    data = faiss.serialize_index(built.index)
+    chunks = [data[at : at + CHUNK_BYTES].tobytes() for at in range(0, len(data), CHUNK_BYTES)]
+    facts = {
+        "name": name,
+        "shard": shard,
+        "kind": "ivf" if built.nprobe else "flat",
+        "vectors": built.index.ntotal,
+        "nprobe": built.nprobe,
+        "recall": built.recall,
+    }
+    rows = [
+        facts | {"chunk": n, "sha256": hashlib.sha256(chunk).hexdigest(), "data": chunk}
+        for n, chunk in enumerate(chunks)
+    ]
+    return pa.Table.from_pylist(rows, contract("indexes").arrow)
+
+
+def from_chunks(chunks: pa.Table) -> faiss.Index:
+    """One index over all the shards of one name."""
+    shards: dict[int, bytearray] = {}
+    for row in chunks.sort_by([("shard", "ascending"), ("chunk", "ascending")]).to_pylist():
+        # FAISS loads a damaged index without complaint.
+        if hashlib.sha256(row["data"]).hexdigest() != row["sha256"]:
+            raise CorruptReleaseError(
+                f"Chunk {row['chunk']} of the {row['name']} index does not match its checksum.",
+                "Restore the release from a backup, or roll back to one that `geosid verify` passes.",
+            )
+        shards.setdefault(row["shard"], bytearray()).extend(row["data"])
+    loaded = [faiss.deserialize_index(np.frombuffer(data, np.uint8)) for data in shards.values()]
+    if len(loaded) == 1:
+        return loaded[0]
+    combined = faiss.IndexShards(loaded[0].d, False, False)  # unthreaded; ids as they are
+    for shard in loaded:
+        combined.add_shard(shard)
+    return combined

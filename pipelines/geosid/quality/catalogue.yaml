@@ -1,0 +1,144 @@
+# Every check, with its default band. `[checks.NAME]` in the settings changes min, max or severity.
+
+broken_contracts:
+  severity: block
+  max: 0
+  about: Columns, ranges, keys and references that break their table's contract
+  advice: The run's tables are damaged. Delete its folder and run again; if that fails too, report a bug.
+unaccounted_rows:
+  severity: block
+  max: 0
+  about: Rows read that are neither kept, duplicates, filtered nor rejected
+  advice: Rows were lost or doubled on the way. Delete the run's folder and run again.
+ids_moved:
+  severity: block
+  max: 0
+  about: IDs that changed or vanished from the registry
+  advice: Trained models would be misled. Delete the run's folder and run again.
+ids_reused:
+  severity: block
+  max: 0
+  about: IDs that passed from one POI to another
+  advice: Trained models would be misled. Delete the run's folder and run again.
+rejected_share:
+  severity: block
+  max: 0.05
+  about: Share of rows rejected, in the worse of the two inputs
+  advice: See the reasons in `rejects`, or run `geosid inspect` on the file, and correct it or its settings.
+non_finite_vectors:
+  severity: block
+  max: 0
+  about: Vectors that are zero or hold NaN or infinity
+  advice: Correct the precomputed vectors, or use another model or device.
+code_diversity:
+  severity: block
+  min: 0.25
+  about: Entropy of the first code, as a share of what the input and the layer's size allow
+  advice: Unlike POIs are getting like codes. Check the model or the precomputed vectors, then refit.
+index_recall:
+  severity: block
+  min: 0.95
+  about: Lowest recall@10 of any index shard
+  advice: Raise index.min_recall, or index.flat_limit for exact indexes.
+pois_lost:
+  severity: block
+  max: 0.3
+  about: Fall in live POIs since the parent, as a share
+  advice: Input is probably missing. If the fall is meant, run once with --set checks.pois_lost.max=1.
+checkins_lost:
+  severity: block
+  max: 0.3
+  about: Fall in kept check-ins since the parent, as a share
+  advice: Input is probably missing. If the fall is meant, run once with --set checks.checkins_lost.max=1.
+
+duplicate_share:
+  severity: warn
+  max: 0.01
+  about: Share of rows that repeat a check-in or a catalogue id, in the worse of the two inputs
+  advice: They were counted once. Look for a file that was delivered twice.
+null_island:
+  severity: warn
+  max: 0
+  about: POIs at latitude 0, longitude 0
+  advice: That usually stands for a missing position. Correct or remove them at the source.
+far_outliers:
+  severity: warn
+  max: 0
+  about: Isolated POIs over 100 km, and over ten times the upper quartile, from the middle of the rest
+  advice: They stretch their cells and loosen the IDs there. Check their positions.
+swapped_positions:
+  severity: warn
+  max: 0
+  about: POIs whose latitude and longitude make sense only when exchanged
+  advice: Correct them at the source, or exchange the two with the `columns` setting.
+several_positions_share:
+  severity: warn
+  max: 0.01
+  about: Share of POIs that their source gives more than one position
+  advice: The most frequent was used. A catalogue with one row per POI settles it.
+no_text_share:
+  severity: warn
+  max: 0.01
+  about: Share of POIs with nothing to embed
+  advice: Their IDs say only where they are. Supply names or categories, or change embedding.template.
+unmatched_share:
+  severity: warn
+  max: 0.01
+  about: Share of check-ins whose POI is not in the catalogue
+  advice: Update the catalogue, and check that both inputs spell POI ids alike.
+derived_ids:
+  severity: warn
+  max: 0
+  about: Catalogue files with no id column
+  advice: Ids were derived from name and position, and change when either does. Add an id column.
+impossible_travel_share:
+  severity: warn
+  max: 0.01
+  about: Share of a user's consecutive check-ins that need over 1,200 km/h, given a minute's grace
+  advice: Look for shared accounts, bots, wrong positions or mixed time zones.
+missing_days:
+  severity: warn
+  max: 0
+  about: Days since the parent's last with no check-in, where a usual day has ten or more
+  advice: Deliver the missing files; the next run picks them up.
+stale_days:
+  severity: warn
+  max: 0
+  about: Days from the last check-in to `--date`
+  advice: The day's input has not arrived. Check the export that writes it.
+growth:
+  severity: warn
+  max: 0.25
+  about: Growth in live POIs or kept check-ins since the parent, whichever is larger
+  advice: Check for a backfill, or for ids that changed their spelling.
+category_drift:
+  severity: warn
+  max: 0.1
+  about: Share of POIs that would have to change category to match the parent's mix
+  advice: Check whether the source renamed its categories. If the change is real, consider --refit.
+largest_group:
+  severity: warn
+  max: 1000
+  about: POIs under the commonest three codes. The limit is 5% of all POIs, kept between 20 and 1,000
+  advice: Only the suffix tells them apart. Add attributes to embedding.template, or enlarge codebook.sizes.
+
+refit_growth:
+  severity: warn
+  max: 0.1999
+  about: Live POIs that came after the fit, as a share of those it saw
+  advice: The catalogue has grown 20% since the fit. Run with --refit, then retrain.
+refit_capacity:
+  severity: warn
+  min: 1.5
+  about: Possible three-code IDs per live POI, once the catalogue has grown
+  advice: The catalogue has outgrown its codebook. Run with --refit and larger codebook.sizes, then retrain.
+refit_meaning:
+  severity: warn
+  max: 0.15
+  about: How much lower later POIs' mean cosine to their centroid is than that of the fitted ones
+  advice: New POIs fit much worse in meaning. Run with --refit, then retrain.
+refit_place:
+  severity: warn
+  max: 3
+  about: How many times farther later POIs are from their cell's centre than the fitted ones
+  advice: New POIs fit much worse in place. Run with --refit, then retrain.

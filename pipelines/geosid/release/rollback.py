@@ -1,0 +1,71 @@
+"""Going back to an old release's tables without giving any ID a second meaning."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from geosid.errors import CorruptReleaseError, InputError
+from geosid.release.changes import changes_between
+from geosid.release.manifest import Manifest
+from geosid.release.publishing import generate_id, publish, with_files
+from geosid.release.reader import StoredRelease, find_release
+from geosid.release.store import Store
+from geosid.release.tables import TableFolder
+
+
+def rollback(store: Store, release_id: str | None = None) -> Manifest:
+    """Publish a new release with the tables of `release_id`; by default, of the one before."""
+    current = find_release(store)
+    target = find_release(store, release_id or _one_before(store, current))
+    if target.manifest == current.manifest:
+        raise InputError(f"{release_id} is the current release.", "Name an earlier one.")
+    old, now = target.manifest, current.manifest
+    manifest = old.model_copy(
+        update={
+            "release_id": generate_id(),
+            "parent": now.release_id,
+            "sequence": now.sequence + 1,
+            "created": datetime.now(UTC),
+            "kind": "rollback",
+            "restores": old.release_id,
+            "vocabulary": old.vocabulary | {"d": max(old.vocabulary["d"], now.vocabulary["d"])},
+            "notes": (f"Restores the tables of {old.release_id}.",),
+        }
+    )
+    with TemporaryDirectory(prefix="geosid-rollback-") as scratch:
+        staged = TableFolder(Path(scratch) / "release")
+        for table in set(target.tables) - {"registry", "sid_changes"}:
+            target.fetch(table, staged.path)
+        staged.write_arrow("registry", _registry(current, target).to_arrow())
+        staged.write_arrow("sid_changes", changes_between(current, target).to_arrow())
+        manifest = with_files(manifest, staged.path)
+        publish(store, staged.path, manifest)
+    return manifest
+
+
+def _one_before(store: Store, current: StoredRelease) -> str:
+    # After a rollback, go on back from what it restored, not to what it undid.
+    while current.manifest.restores:
+        current = find_release(store, current.manifest.restores)
+    if current.manifest.parent is None:
+        raise InputError("There is no earlier release to go back to.", "See `geosid status`.")
+    return current.manifest.parent
+
+
+def _registry(current: StoredRelease, target: StoredRelease) -> pl.DataFrame:
+    """Every ID given so far, with just the target's live."""
+    try:
+        given = current.table("registry")
+    except CorruptReleaseError as error:
+        raise CorruptReleaseError(
+            error.cause,
+            "Restore it from a backup: only the current registry knows every ID given so far.",
+        ) from None
+    live = pl.col("poi_id").is_in(target.table("sids", ["poi_id"]).to_series().implode()) & (
+        pl.col("codebook_id") == target.manifest.codebook_id
+    )
+    return given.with_columns(
+        status=pl.when(live).then(pl.lit("live")).otherwise(pl.lit("retired"))
+    )

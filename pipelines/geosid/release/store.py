@@ -1,0 +1,98 @@
+"""The few operations that releases need from a folder or an S3 prefix."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+from filelock import FileLock
+
+from geosid.errors import InputError
+from geosid.files import remove_tree, replacing, write_atomically
+
+READ_BYTES = 8 * 2**20
+
+
+class Store(Protocol):
+    """Keys are relative paths. A missing key raises FileNotFoundError, other faults OSError."""
+
+    location: str
+
+    def stream(self, key: str) -> Iterator[bytes]: ...
+
+    def write(self, key: str, content: bytes) -> None: ...
+
+    def upload(self, key: str, file: Path) -> None: ...
+
+    def delete(self, key: str) -> None:
+        """Remove a file, or all under a prefix. It need not exist."""
+
+    def modified(self, prefix: str) -> dict[str, datetime]:
+        """When each key under the prefix was written."""
+
+    def swap(self, key: str, old: str | None, new: str) -> bool:
+        """Set a one-line file to `new`, only if it still says `old` (None: it does not exist)."""
+
+
+def open_store(output: str | os.PathLike[str]) -> Store:
+    location = os.fspath(output)
+    if "://" not in location:
+        return FolderStore(Path(location).expanduser().absolute())
+    if not location.startswith("s3://"):
+        raise InputError(f"Cannot use {location} as output.", "Give a folder or an s3:// URL.")
+    try:
+        from geosid.release.s3 import S3Prefix
+    except ModuleNotFoundError:
+        raise InputError(
+            "Output on S3 needs the s3 extra.", 'In the checkout, run: pip install ".[s3]"'
+        ) from None
+    return S3Prefix(location)
+
+
+def read_line(store: Store, key: str) -> str | None:
+    try:
+        return b"".join(store.stream(key)).decode(errors="replace").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.location = str(root)
+
+    def stream(self, key: str) -> Iterator[bytes]:
+        with (self.root / key).open("rb") as file:
+            while piece := file.read(READ_BYTES):
+                yield piece
+
+    def write(self, key: str, content: bytes) -> None:
+        write_atomically(self.root / key, content)
+
+    def upload(self, key: str, file: Path) -> None:
+        with replacing(self.root / key) as partial:
+            shutil.copyfile(file, partial)
+
+    def delete(self, key: str) -> None:
+        path = self.root / key
+        if path.is_dir():
+            remove_tree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+    def modified(self, prefix: str) -> dict[str, datetime]:
+        return {
+            path.relative_to(self.root).as_posix(): datetime.fromtimestamp(
+                path.stat().st_mtime, UTC
+            )
+            for path in (self.root / prefix).rglob("*")
+        }
+
+    def swap(self, key: str, old: str | None, new: str) -> bool:
+        with FileLock(self.root / f".{key}.lock"):
+            if read_line(self, key) != old:
+                return False
+            self.write(key, f"{new}\n".encode())
+            return True

@@ -1,0 +1,1 @@
+"""One run: its plan, its folder, its Spark session and its progress."""

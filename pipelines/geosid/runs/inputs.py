@@ -1,0 +1,103 @@
+"""Finding the input files, checking their heads, and fingerprinting them."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from geosid.config import Settings
+from geosid.config.source import Source
+from geosid.digests import digest, file_sha256
+from geosid.errors import InputError
+from geosid.files import write_atomically
+from geosid.release.manifest import InputFile
+from geosid.release.tables import write_parquet
+from geosid.runs.spark import start_spark
+from geosid.sources import Role, list_files, probe
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+SourceName = Literal["checkins", "pois"]
+
+
+def sources_of(settings: Settings) -> dict[SourceName, tuple[Source, Role]]:
+    sources: dict[SourceName, tuple[Source, Role]] = {}
+    if settings.checkins:
+        role = Role.CHECKINS_WITH_CATALOGUE if settings.pois else Role.CHECKINS
+        sources["checkins"] = settings.checkins, role
+    if settings.pois:
+        sources["pois"] = settings.pois, Role.POIS
+    return sources
+
+
+def survey_inputs(settings: Settings, cache: Path) -> tuple[InputFile, ...]:
+    """Raises for what is wrong with a file's head. A file that has not changed is not read."""
+    found: list[tuple[SourceName | Literal["vectors"], Path]] = []
+    for name, (source, role) in sources_of(settings).items():
+        files = list_files(source) if source.path else _exported(source, name, settings, cache)
+        for file in files:
+            if source.path and _is_ours(file, Path(settings.output)):
+                raise InputError(
+                    f"{name}.path takes in {file}, which geosid wrote.",
+                    "Keep the output outside the input folder, or narrow the path with a glob.",
+                )
+            probe(file, source, role)
+        found += [(name, file) for file in files]
+    if settings.embedding.vectors:
+        found += [("vectors", file) for file in _vector_files(settings.embedding.vectors)]
+
+    memo = cache / "checksums.json"
+    known = json.loads(memo.read_bytes()) if memo.exists() else {}
+    stamps = {file: _stamp(file) for _, file in found}
+    checksums = {mark: known.get(mark) or file_sha256(file) for file, mark in stamps.items()}
+    write_atomically(memo, json.dumps(checksums).encode())
+    return tuple(
+        InputFile(source=name, path=str(f), sha256=checksums[stamps[f]], bytes=f.stat().st_size)
+        for name, f in found
+    )
+
+
+def _stamp(file: Path) -> str:
+    """Changes when the file does. The ctime moves even if a copy preserves the mtime."""
+    status = file.stat()
+    return digest(str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _is_ours(file: Path, output: Path) -> bool:
+    ours = "CURRENT", "releases", "models", "work"
+    return any(file.is_relative_to(output / name) for name in ours)
+
+
+def _vector_files(path: str) -> list[Path]:
+    from geosid.embedding.precomputed import vector_columns
+
+    try:
+        files = list_files(Source(path=path))
+    except InputError as error:
+        raise InputError(error.cause, "Set embedding.vectors to a file, folder or glob.") from None
+    for file in files:
+        vector_columns(file)
+    return files
+
+
+def _exported(source: Source, name: str, settings: Settings, cache: Path) -> list[Path]:
+    """A catalogue table as Parquet, written again only when its rows change."""
+    from pyspark.errors import AnalysisException
+
+    try:
+        table = start_spark(settings.spark).table(str(source.table))
+        folder = cache / "tables" / digest(source.table, table.schema.json(), _row_hash(table))
+    except AnalysisException as error:
+        raise InputError(
+            f"Spark cannot read the table {source.table}: {error.getCondition()}.",
+            f"Check {name}.table, and that spark.conf names your catalogue.",
+        ) from None
+    if not (folder / "_complete").exists():
+        write_parquet(table, folder)
+        (folder / "_complete").touch()
+    return sorted(folder.glob("*.parquet"))
+
+
+def _row_hash(table: "DataFrame") -> object:
+    hashed = table.selectExpr("CAST(xxhash64(to_json(struct(*))) AS decimal(38)) AS hash")
+    return hashed.selectExpr("sum(hash)", "count(*)").first()

@@ -1,0 +1,91 @@
+"""The Spark session: local unless told otherwise, and quiet."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from geosid.config.platform import SparkSettings
+from geosid.errors import InputError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+MIN_JAVA = 17
+INPUT_BYTES_PER_PARTITION = 16 * 2**20
+
+# Results depend on these, so they hold whatever the cluster's defaults are.
+_REQUIRED = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.execution.arrow.pyspark.validateSchema.enabled": "true",
+}
+_DEFAULTS = {
+    "spark.app.name": "geosid",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.parquet.compression.codec": "zstd",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "16384",
+    "spark.cleaner.referenceTracking.cleanCheckpoints": "true",
+}
+_LOCAL_DEFAULTS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+
+
+def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession":
+    """Under spark-submit, whatever its command line sets comes before `settings`."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.sql import SparkSession
+
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM.
+        SparkContext._ensure_initialized()
+        given = settings.conf | dict(SparkConf().getAll())
+    else:
+        require_java()
+        log_settings = Path(__file__).with_name("log4j2.properties").as_uri()
+        given = {
+            "spark.master": settings.master,
+            "spark.driver.memory": "2g",
+            "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={log_settings}",
+        } | settings.conf
+    is_local = given["spark.master"].startswith("local")
+    if is_local:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:PySpark does not yet fully support pandas")
+    conf = _DEFAULTS | (_LOCAL_DEFAULTS if is_local else {}) | given | _REQUIRED
+    spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
+    if "spark.sql.shuffle.partitions" not in given:
+        # Spark's 200 would cost a small run more than its work does.
+        partitions = max(
+            spark.sparkContext.defaultParallelism, input_bytes // INPUT_BYTES_PER_PARTITION
+        )
+        spark.conf.set("spark.sql.shuffle.partitions", partitions)
+    return spark
+
+
+def require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=str(Path(home, "bin")) if home else None)
+    remedy = (
+        f"Install Java {MIN_JAVA} or later (on Debian: apt install default-jre-headless), "
+        "and put it on PATH or point JAVA_HOME at it."
+    )
+    if java is None:
+        where = f"under JAVA_HOME ({home})" if home else "on PATH"
+        raise InputError(f"Spark needs Java, and there is none {where}.", remedy)
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
+    version = re.search(r'version "(?:1\.)?(\d+)', banner)
+    if not version or int(version[1]) < MIN_JAVA:
+        found = f"is Java {version[1]}" if version else "does not run"
+        raise InputError(f"Spark needs Java {MIN_JAVA} or later, and {java} {found}.", remedy)

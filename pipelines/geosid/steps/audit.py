@@ -1,0 +1,60 @@
+"""Check the tables as they were written, and draft the manifest. A blocking failure stops here."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import pyarrow as pa
+
+from geosid.errors import AuditError
+from geosid.quality.catalogue import describe, judge
+from geosid.quality.evidence import Evidence
+from geosid.quality.measuring import measure
+from geosid.release.manifest import Manifest
+from geosid.release.publishing import with_files
+from geosid.runs.folder import Facts
+from geosid.runs.run import Run
+
+
+def run(run: Run) -> Facts:
+    manifest = _draft(run)
+    evidence = Evidence(
+        run.spark, run.tables, run.read_parent, manifest, run.plan.parent, run.settings
+    )
+    checks = judge(measure(evidence), run.settings.checks)
+    run.tables.write_arrow("checks", pa.Table.from_pylist(checks))
+    failed = [c for c in checks if not c["passed"] and c["severity"] == "block"]
+    if failed:
+        raise AuditError(
+            "\n".join(["The audit failed, so nothing was published.", *map(describe, failed)]),
+            f"The tables are in {run.tables.path}.",
+        )
+    return {"manifest": with_files(manifest, run.tables.path).model_dump(mode="json")}
+
+
+def _draft(run: Run) -> Manifest:
+    plan, facts, parent = run.plan, run.facts, run.plan.parent
+    return Manifest(
+        geosid_version=version("geosid"),
+        release_id=plan.release_id,
+        parent=parent.release_id if parent else None,
+        sequence=parent.sequence + 1 if parent else 1,
+        created=datetime.now(UTC),
+        kind="append" if plan.extends else "refit" if parent else "fit",
+        day=plan.day or facts["last_checkin_day"],
+        dated=plan.day is not None,
+        model=plan.model,
+        settings=run.settings.recorded(),
+        inputs=plan.inputs,
+        counts={name: value for name, value in facts.items() if isinstance(value, int)},
+        **{
+            name: facts[name]
+            for name in (
+                "last_checkin_day",
+                "codebook_id",
+                "fit",
+                "vocabulary",
+                "statistics",
+                "notes",
+            )
+        },
+    )

@@ -1,0 +1,96 @@
+"""Give each distinct POI text a vector, encoding only those never seen before."""
+
+import logging
+from collections import defaultdict
+from functools import reduce
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from geosid.digests import digest
+from geosid.embedding.chunks import encode_chunks
+from geosid.embedding.encoder import Encoder
+from geosid.embedding.precomputed import match_vectors, vector_columns
+from geosid.files import link_or_copy, remove_tree
+from geosid.release.tables import read_parquet
+from geosid.runs.folder import Facts
+from geosid.runs.plan import needs_refit
+from geosid.runs.run import Run
+from geosid.schemas import contract
+
+log = logging.getLogger(__name__)
+
+
+def run(run: Run) -> Facts:
+    encoded = 0
+    if run.settings.embedding.vectors:
+        embeddings = match_vectors(run.read("pois"), _given(run), run.plan.cut(run.settings))
+    else:
+        embeddings, encoded = _encode(run)
+    run.tables.write("embeddings", embeddings)
+    dim, parent = _width(run.tables.files("embeddings")), run.plan.extends
+    if parent and parent.fit.dim != dim:
+        raise needs_refit(f"The vectors have {dim} dimensions, and had {parent.fit.dim}.")
+    return {"dim": dim, "embeddings": run.tables.rows("embeddings"), "texts_encoded": encoded}
+
+
+def _encode(run: Run) -> tuple[DataFrame, int]:
+    settings, model, parent = run.settings.embedding, run.plan.model, run.plan.parent
+    cut, ddl = run.plan.cut(run.settings), contract("embeddings").ddl
+    texts = run.read("pois").select("embedding_id", "text").distinct()
+    recipe = digest(model.fingerprint, cut, "torch", "float32")
+    cache = run.cache / "embeddings" / recipe
+
+    # The parent comes first: its vectors gave the codes, and it outlives any cache.
+    same_recipe = parent and (parent.model.fingerprint, parent.fit.cut) == (model.fingerprint, cut)
+    inherited = run.read_parent("embeddings") if same_recipe else read_parquet(run.spark, [], ddl)
+    unknown = texts.join(inherited, "embedding_id", "left_anti")
+    # Two runs may have cached one text, with vectors a rounding error apart.
+    cached = (
+        read_parquet(run.spark, sorted(cache.glob("[!.]*/*.parquet")), ddl)
+        .join(unknown, "embedding_id", "left_semi")
+        .groupBy("embedding_id", "text")
+        .agg(F.min("vector").alias("vector"))
+    )
+    missing = unknown.join(cached, "embedding_id", "left_anti").checkpoint()
+    chunks = []
+    if count := missing.count():
+        log.info("%s new texts", f"{count:,}")
+        encoder = Encoder(model, cut, settings.batch_size, settings.device)
+        chunks = encode_chunks(missing, count, encoder, run.scratch / "encoded" / recipe)
+        _add_to_cache(chunks, cache / digest(run.plan.release_id, chunks))
+    reused = inherited.join(texts, "embedding_id", "left_semi").unionByName(cached)
+    return reused.unionByName(read_parquet(run.spark, chunks, ddl)), count
+
+
+def _add_to_cache(chunks: list[Path], entry: Path) -> None:
+    """All or none: with only some cached, a rerun would batch the rest differently."""
+    partial = entry.with_name(f".{entry.name}")
+    remove_tree(partial)
+    for chunk in chunks:
+        link_or_copy(chunk, partial / chunk.name)
+    partial.rename(entry)
+
+
+def _given(run: Run) -> DataFrame:
+    files = [Path(file.path) for file in run.plan.inputs if file.source == "vectors"]
+    layouts = defaultdict(list)
+    for file in files:
+        layouts[vector_columns(file), pq.read_schema(file).remove_metadata()].append(file)
+    frames = (
+        read_parquet(run.spark, alike).select(
+            F.col(f"`{poi_id}`").cast("string").alias("poi_id"),
+            F.col(f"`{vector}`").cast("array<float>").alias("vector"),
+        )
+        for ((poi_id, vector), _), alike in layouts.items()
+    )
+    return reduce(lambda union, frame: union.unionByName(frame), frames)
+
+
+def _width(files: list[Path]) -> int:
+    batches = (
+        b for file in files for b in pq.ParquetFile(file).iter_batches(1, columns=["vector"])
+    )
+    return len(next(batches)["vector"][0])

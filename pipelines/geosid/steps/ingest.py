@@ -1,0 +1,77 @@
+"""Parse the input files that have not been parsed before, and gather their rows and rejects."""
+
+import logging
+import re
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from geosid.files import link_or_copy, remove_tree
+from geosid.release.tables import TableFolder, read_parquet
+from geosid.runs.folder import Facts
+from geosid.runs.inputs import SourceName, sources_of
+from geosid.runs.parsing import ParsedFile
+from geosid.runs.run import Run
+from geosid.sources import CHECKIN_SCHEMA, POI_SCHEMA, probe
+
+log = logging.getLogger(__name__)
+
+
+def run(run: Run) -> Facts:
+    sources = sources_of(run.settings)
+    entries = [
+        (ParsedFile.of(file, *sources[file.source], run.cache), *sources[file.source])
+        for file in run.plan.inputs
+        if file.source != "vectors"
+    ]
+    new = [entry for entry in entries if not entry[0].exists()]
+    log.info("parsing %d of %d files", len(new), len(entries))
+    if new:
+        tasks = run.spark.sparkContext.parallelize(new, len(new))
+        for error in filter(None, tasks.map(lambda task: ParsedFile.parse(*task)).collect()):
+            raise error
+
+    raw = _raw(run)
+    remove_tree(raw.path)
+    counts = {
+        f"{name}_{count}": 0 for name in ("checkins", "pois") for count in ("read", "rejected")
+    }
+    for number, (parsed, _, _) in enumerate(entries):
+        # The run keeps its own links, so that deleting the cache cannot pull its input away.
+        link_or_copy(parsed.rows, raw.path / parsed.file.source / f"{number}.parquet")
+        link_or_copy(parsed.rejects, raw.path / "rejects" / f"{number}.parquet")
+        rejected = pq.read_metadata(parsed.rejects).num_rows
+        counts[f"{parsed.file.source}_read"] += pq.read_metadata(parsed.rows).num_rows + rejected
+        counts[f"{parsed.file.source}_rejected"] += rejected
+    run.tables.write("rejects", _forgetting(raw.read(run.spark, "rejects"), run))
+    derived = sum(
+        probe(Path(p.file.path), *how).derived_ids for p, *how in entries if p.file.source == "pois"
+    )
+    return counts | {
+        "files_read": len(entries),
+        "files_parsed": len(new),
+        "files_without_ids": derived,
+    }
+
+
+def raw_rows(run: Run, source: SourceName) -> DataFrame:
+    """The typed rows of a source; none if it is not configured."""
+    schema = CHECKIN_SCHEMA if source == "checkins" else POI_SCHEMA
+    ddl = ", ".join(f"{f.name} {f.dataType.simpleString()}" for f in from_arrow_schema(schema))
+    return read_parquet(run.spark, _raw(run).files(source), ddl)
+
+
+def _raw(run: Run) -> TableFolder:
+    return TableFolder(run.scratch / "raw")
+
+
+def _forgetting(rejects: DataFrame, run: Run) -> DataFrame:
+    """A refused row is still its user's data."""
+    users = run.settings.filter.exclude_users
+    if not users:
+        return rejects
+    pattern = rf"(?<![\w.])({'|'.join(map(re.escape, users))})(?![\w.])"
+    return rejects.withColumn("text", F.when(~F.col("text").rlike(pattern), F.col("text")))

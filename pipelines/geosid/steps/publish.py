@@ -1,0 +1,11 @@
+"""Make the audited tables the current release."""
+
+from geosid.release.manifest import Manifest
+from geosid.release.publishing import publish
+from geosid.runs.folder import Facts
+from geosid.runs.run import Run
+
+
+def run(run: Run) -> Facts:
+    publish(run.store, run.tables.path, Manifest(**run.facts["manifest"]))
+    return {}

@@ -1,0 +1,150 @@
+"""Running steps: all that are not done yet, or just one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import reduce
+from importlib import import_module
+
+from geosid.config import Settings
+from geosid.digests import digest
+from geosid.embedding.pinning import pin_model
+from geosid.errors import AuditError, ConflictError, GeosidError, InputError
+from geosid.quality.catalogue import require_known_checks
+from geosid.release.publishing import conflict, unused_id
+from geosid.release.reader import CURRENT, history
+from geosid.release.store import open_store, read_line
+from geosid.runs.folder import Outcome, RunFolder, resumable_folder
+from geosid.runs.inputs import survey_inputs
+from geosid.runs.plan import NothingToPublish, Plan, require_same_codebook, require_work
+from geosid.runs.progress import say, showing
+from geosid.runs.run import Run
+from geosid.steps import STEPS, Step
+
+
+def run_pipeline(settings: Settings, day: date | None = None, *, refit: bool = False) -> Outcome:
+    """Every step, carrying on from an unfinished run if there is one."""
+    with resumable_folder(settings) as folder:
+        with _concluding(folder):
+            run = _begin(settings, folder, day, refit)
+            for step in STEPS:
+                if _recall(run, step):
+                    say(f"{_title(step)}: already done")
+                else:
+                    _execute(run, step)
+        assert folder.outcome
+        return folder.outcome
+
+
+def run_step(
+    name: str, settings: Settings, run_id: str, day: date | None = None, *, refit: bool = False
+) -> Outcome | None:
+    """One step, whether or not it ran before. Returns the outcome if the run is over."""
+    number = [step.name for step in STEPS].index(name)
+    with RunFolder.of(settings, run_id).locked() as folder:
+        if number and folder.outcome and folder.outcome.state != "refused":
+            return folder.outcome
+        with _concluding(folder):
+            run = (_rejoin if number else _begin)(settings, folder, day, refit)
+            done = {step.name for step in STEPS[:number] if _recall(run, step)}
+            for needed in set(STEPS[number].needs) - done:
+                raise InputError(
+                    f"{name} needs {needed}, which has not finished with these settings.",
+                    f"Run the steps in order with one run id: {' '.join(s.name for s in STEPS)}.",
+                )
+            _execute(run, STEPS[number])
+        return folder.outcome
+
+
+def _begin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
+    require_known_checks(settings.checks)
+    store = open_store(settings.output)
+    parent = next((release.manifest for release in history(store)), None)
+    inputs = survey_inputs(settings, settings.work / "cache")
+    earlier = folder.load("plan")
+    if earlier and parent and earlier["release_id"] == parent.release_id:
+        refit = refit and not earlier["refit"]  # That try crashed only after it had published.
+    plan = Plan(
+        release_id=unused_id(store, folder.path.name),
+        parent=parent,
+        day=day,
+        refit=refit,
+        inputs=inputs,
+        model=pin_model(settings.embedding, parent.model if parent else None),
+    )
+    require_same_codebook(plan, settings)
+    require_work(plan, settings)
+    folder.save("plan", plan.model_dump(mode="json"))
+    return Run(settings, plan, folder, store)
+
+
+def _rejoin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
+    require_known_checks(settings.checks)
+    if not (record := folder.load("plan")):
+        raise InputError(f"Run {folder.path.name} has not begun.", "Start it with the ingest job.")
+    plan = Plan(**record)
+    if (day and day != plan.day) or (refit and not plan.refit):
+        raise InputError(
+            "This run began with another --date, or without --refit.",
+            "Give them to the ingest job; the later jobs follow it.",
+        )
+    embedding = settings.embedding
+    if (plan.model.name, plan.model.revision) != (embedding.model, embedding.revision):
+        plan = plan.model_copy(update={"model": pin_model(embedding)})
+        folder.save("plan", plan.model_dump(mode="json"))
+    require_same_codebook(plan, settings)
+    return Run(settings, plan, folder, open_store(settings.output))
+
+
+def _execute(run: Run, step: Step) -> None:
+    parent = run.plan.parent.release_id if run.plan.parent else None
+    if step is not STEPS[-1] and read_line(run.store, CURRENT) != parent:
+        raise conflict(run.store, parent)  # The race is lost; the work would be for nothing.
+    run.folder.forget(f"steps/{step.name}")
+    with showing(_title(step)):
+        facts = import_module(f"geosid.steps.{step.name}").run(run)
+    run.facts |= facts
+    if step is STEPS[-1]:
+        run.folder.conclude(Outcome(state="published", message=run.plan.release_id))
+    else:
+        run.folder.save(f"steps/{step.name}", {"key": _key(run, step), "facts": facts})
+
+
+def _recall(run: Run, step: Step) -> bool:
+    """Take up the step's facts, if it has finished with the present inputs and settings."""
+    marker = run.folder.load(f"steps/{step.name}")
+    if not marker or marker["key"] != _key(run, step):
+        return False
+    run.facts |= marker["facts"]
+    return True
+
+
+def _key(run: Run, step: Step) -> str:
+    known = run.settings.recorded() | run.plan.model_dump(mode="json")
+    values = [reduce(dict.__getitem__, name.split("."), known) for name in step.depends_on]
+    return digest(values, [_key(run, earlier) for earlier in STEPS if earlier.name in step.needs])
+
+
+def _title(step: Step) -> str:
+    return f"[{STEPS.index(step) + 1}/{len(STEPS)}] {step.name}"
+
+
+@contextmanager
+def _concluding(folder: RunFolder) -> Iterator[None]:
+    """Record why a run ended, so that a scheduler knows whether a retry could help."""
+    folder.forget("outcome")
+    try:
+        yield
+    except NothingToPublish as reason:
+        folder.conclude(Outcome(state="skipped", message=str(reason)))
+    except (AuditError, ConflictError, InputError) as error:
+        folder.conclude(Outcome(state="refused", message=str(error)))
+        raise
+    except Exception as error:
+        # Spark wraps the system's error in several layers of its own.
+        if any(text in str(error) for text in ("No space left on device", "Disk quota exceeded")):
+            raise GeosidError(
+                "The disk is full. The current release is unharmed.",
+                "Free some space (see `geosid prune`) and run again to carry on from this step.",
+            ) from None
+        raise

@@ -1,0 +1,18 @@
+row: ID ever given, under any codebook
+keys: [[codebook_id, poi_id], [codebook_id, sid], [codebook_id, item_id]]
+columns:
+  codebook_id: {type: string, about: The codebook under which the ID was given}
+  poi_id: {type: string, about: As written in the input}
+  item_id: {type: bigint, min: 0, about: "Dense from 0, given once and kept across refits"}
+  code_1: {type: int, min: 0, about: "The `a` token: broad meaning"}
+  code_2: {type: int, min: 0, about: "The `b` token: finer meaning"}
+  code_3: {type: int, min: 0, about: "The `g` token: place"}
+  suffix: {type: int, min: 0, about: "The `d` token: tells apart POIs that share three codes"}
+  sid:
+    type: string
+    pattern: ^<a_\d+><b_\d+><g_\d+><d_\d+>$
+    about: The four tokens, such as `<a_2><b_11><g_8><d_0>`
+  status: {type: string, values: [live, retired], about: Live rows are this release's `sids`}
+  appended: {type: boolean, about: Whether the POI came after the codebook was fitted}
+  cosine: {type: double, min: -1.001, max: 1.001, about: "To its layer 1 centroid, when the ID was given"}
+  cell_km: {type: double, min: 0, about: "From its cell's geo-centroid, when the ID was given"}

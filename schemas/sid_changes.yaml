@@ -1,0 +1,14 @@
+row: change to a POI since the parent release
+keys: [[poi_id, change]]
+columns:
+  poi_id: {type: string, about: As written in the input}
+  item_id: {type: bigint, min: 0, about: Never changes}
+  change:
+    type: string
+    values: [added, returned, retired, renamed, moved, reassigned, kept]
+    about: >-
+      `renamed` is any change of name or category; `moved`, of over a metre. Under a new
+      codebook every POI that stays is `reassigned` or `kept`, which maps old IDs to new
+  old_sid: {type: string, nullable: true, about: Its ID in the parent}
+  new_sid: {type: string, nullable: true, about: Its ID in this release}
+  moved_km: {type: double, nullable: true, min: 0, about: From its position in the parent}
