@@ -1,0 +1,131 @@
+# Vega-Lite specifications. Each gets its rows in the browser, so no input text enters a spec.
+
+config:
+  font: system-ui, sans-serif
+  background: transparent
+  padding: 2
+  view: {stroke: null}
+  mark: {color: "#3566a8"}
+  range: {category: ["#3566a8", "#e0932f", "#3f9b7d"]}
+  axis: {labelColor: "#59636e", titleColor: "#59636e", labelFontSize: 11, titleFontWeight: normal,
+         gridColor: "#e9ecf0", domainColor: "#c9d0d8", tickColor: "#c9d0d8", labelSeparation: 8}
+  axisX: {grid: false, labelAngle: 0, labelOverlap: greedy}
+  axisY: {domain: false, ticks: false, labelPadding: 6, tickCount: 4}
+  legend: {orient: top, title: null, labelFontSize: 12, offset: 8}
+
+specs:
+  volume:
+    height: 220
+    transform: [{calculate: toDate(datum.day), as: start}]
+    mark: {type: bar, orient: vertical}
+    encoding:
+      x: {field: start, timeUnit: utcyearmonthdate, type: temporal, title: null,
+          axis: {format: "%-d %b %Y", tickCount: {expr: "ceil(width / 130)"}}}
+      y: {field: checkins, type: quantitative, title: null, axis: {format: ~s, tickMinStep: 1}}
+      color: {field: split, scale: {domain: [train, validation, test]}}
+      tooltip: [{field: day}, {field: split}, {field: checkins, title: check-ins, format: ","}]
+
+  lengths:
+    height: 220
+    params: [{name: lastBin}]
+    transform: [{calculate: "datum.checkins + (datum.checkins == lastBin ? '+' : '')", as: length},
+                {calculate: datum.checkins - 0.42, as: left},
+                {calculate: datum.checkins + 0.42, as: right}]
+    mark: rect
+    encoding:
+      x: {field: left, type: quantitative, title: check-ins in the trajectory,
+          scale: {nice: false, zero: false},
+          axis: {values: [1, 5, 10, 15, 20, 25, 30], format: d,
+                 labelExpr: "datum.label + (datum.value == lastBin ? '+' : '')"}}
+      x2: {field: right}
+      y: {field: trajectories, type: quantitative, title: null, axis: {format: ~s, tickMinStep: 1}}
+      y2: {datum: 0}
+      tooltip: [{field: length}, {field: trajectories, format: ","}]
+
+  usage:
+    height: 150
+    mark: bar
+    encoding: &usage_encoding
+      x: {field: code, type: ordinal, sort: null, title: null, axis: {ticks: false}}
+      y: {field: pois, type: quantitative, title: POIs, axis: {format: ~s, tickMinStep: 1}}
+      tooltip:
+        - {field: code}
+        - {field: pois, title: POIs, format: ","}
+        - {field: spread_km, title: spread (km), format: ",.2f"}
+
+  spread:
+    height: 220
+    mark: bar
+    encoding:
+      <<: *usage_encoding
+      x: {field: code, type: ordinal, sort: -y, title: "g token, widest first", axis: {ticks: false}}
+      y: {field: spread_km, type: quantitative, title: km}
+
+  distances:
+    height: 220
+    transform: [{calculate: "['a', 'a b', 'a b g'][datum.depth - 1]", as: prefix}]
+    mark: {type: line, interpolate: step-after, point: {size: 60, opacity: 0}}
+    encoding:
+      x: {field: km, type: quantitative, title: km from the geo-centroid,
+          scale: {type: log, nice: false},
+          axis: {values: [0.01, 0.1, 1, 10, 100, 1000, 10000], format: ",~f", grid: true}}
+      y: {field: share, type: quantitative, title: null, scale: {domain: [0, 1]}, axis: {format: .0%}}
+      color: {field: prefix, legend: {symbolType: stroke, symbolOpacity: 1}}
+      tooltip:
+        - {field: prefix}
+        - {field: km, title: within (km), format: ",.2r"}
+        - {field: share, title: POIs, format: .1%}
+
+  map:
+    height: container
+    params:
+      - {name: south}
+      - {name: north}
+      - {name: west}
+      - {name: east}
+      - {name: token, value: "", bind: {element: "#token"}}
+      # A kilometre is as long east as north, except near a pole, where a degree has no width.
+      - {name: squeeze, expr: "max(cos((south + north) / 2 * PI / 180), 0.1)"}
+      - {name: degreesPerPixel,
+         expr: "1.06 * max((east - west) * squeeze / containerSize()[0], (north - south) / containerSize()[1], 1e-5)"}
+      - {name: halfWidth, expr: "degreesPerPixel * containerSize()[0] / squeeze / 2"}
+      - {name: halfHeight, expr: "degreesPerPixel * containerSize()[1] / 2"}
+      - name: zoom
+        bind: scales
+        select: {type: interval, zoom: "wheel![event.ctrlKey || event.metaKey]"}
+    transform: [{calculate: "token === '' || token == datum.g", as: chosen}]
+    mark: {type: circle, clip: true, aria: false}
+    encoding:
+      x: {field: lon, type: quantitative, title: null,
+          scale: {nice: false, domain: [{expr: (west + east) / 2 - halfWidth}, {expr: (west + east) / 2 + halfWidth}]},
+          axis: {grid: true, tickCount: 5, domain: false, ticks: false, labelPadding: 4,
+                 labelExpr: "format(((datum.value + 180) % 360 + 360) % 360 - 180, '.4~f') + '°'"}}
+      y: {field: lat, type: quantitative, title: null,
+          scale: {nice: false, domain: [{expr: (south + north) / 2 - halfHeight}, {expr: (south + north) / 2 + halfHeight}]},
+          axis: {labelExpr: "abs(datum.value) > 90 ? '' : format(datum.value, '.4~f') + '°'"}}
+      color: {field: g, type: nominal, scale: {scheme: tableau20}, legend: null,
+              condition: {test: "!datum.chosen", value: "#c9d0d8"}}
+      size: {condition: {test: "token !== '' && datum.chosen", value: 44}, value: 18}
+      opacity: {condition: {test: datum.chosen, value: 0.85}, value: 0.35}
+      order: {field: chosen}
+      tooltip: [{field: name}, {field: sid}]
+
+  trend:
+    height: 130
+    params: [{name: figure}, {name: numberFormat}]
+    transform:
+      - {calculate: "datum[figure]", as: value}
+      - {calculate: "format(datum.value, numberFormat)", as: shown}
+      - {calculate: "datum.day + ' ' + datum.sequence", as: release}
+    encoding:
+      x: {field: release, type: ordinal, sort: null, title: null,
+          axis: {ticks: false, labelPadding: 6, labelBound: true, labelExpr: "split(datum.value, ' ')[0]"}}
+      y: {field: value, type: quantitative, title: null, scale: {zero: false},
+          axis: {labelExpr: "numberFormat == ',' && datum.value % 1 ? '' : format(datum.value, numberFormat)"}}
+    layer:
+      - mark: line
+      - mark: {type: circle, size: 40, opacity: 1}
+        encoding:
+          color: {condition: {test: "datum.kind == 'refit' || datum.kind == 'rollback'", value: "#e0932f"},
+                  value: "#3566a8"}
+          tooltip: [{field: shown, title: value}, {field: day}, {field: release_id, title: release}, {field: kind}]

@@ -1,0 +1,52 @@
+"""Whether a release can be trusted, and what to do about it."""
+
+import polars as pl
+
+from geosid.quality.catalogue import band, number
+from geosid.quality.report.scanning import SENTENCE_CHARS, Facts, collect, cut, scan
+from geosid.release.manifest import Manifest
+from geosid.release.tables import TableFolder
+
+_SEVERITIES = ("block", "warn", "info")
+
+
+def check_results(tables: TableFolder) -> list[Facts]:
+    """Failures first, the gravest on top."""
+    detail = cut(pl.col("detail"), SENTENCE_CHARS)
+    checks = collect(scan(tables, "checks").with_columns(detail))
+    # JSON has no infinity, which is how settings lift a limit.
+    finite = checks.with_columns(
+        pl.when(pl.col(name).is_finite()).then(name) for name in ("value", "min", "max")
+    )
+    results = [
+        check | {"measured": number(value), "expected": band(check) or "anything"}
+        for check, value in zip(finite.to_dicts(), checks["value"], strict=True)
+    ]
+    return sorted(results, key=lambda c: (c["passed"], _SEVERITIES.index(c["severity"])))
+
+
+def verdict(checks: list[Facts], manifest: Manifest) -> Facts:
+    blocking, warnings = (
+        [c["name"] for c in checks if not c["passed"] and c["severity"] == severity]
+        for severity in ("block", "warn")
+    )
+    refit_due = any(name.startswith("refit_") for name in blocking + warnings)
+    if blocking:
+        status, headline = "blocked", "Blocked: nothing was published"
+        kept = f"{manifest.parent} stays current" if manifest.parent else "There is no release yet"
+        action = f"{kept}. Put right what is below, then run again."
+    elif warnings:
+        plural = "s" if len(warnings) > 1 else ""
+        status, headline = "warning", f"Passed with {len(warnings)} warning{plural}"
+        action = f"The release can be used. Look into the warning{plural} below."
+    else:
+        status, headline = "passed", "Passed"
+        action = "The release can be used, and the audit found nothing to act on."
+    return {
+        "status": status,
+        "headline": f"{headline}, and a refit is due" if refit_due else headline,
+        "action": action,
+        "blocking": blocking,
+        "warnings": warnings,
+        "refit_due": refit_due,
+    }
