@@ -17,11 +17,12 @@ specs:
   volume:
     height: 220
     transform: [{calculate: toDate(datum.day), as: start}]
-    mark: {type: bar, orient: vertical}
+    mark: {type: bar, binSpacing: 0}
     encoding:
       x: {field: start, timeUnit: utcyearmonthdate, type: temporal, title: null,
           axis: {format: "%-d %b %Y", tickCount: {expr: "ceil(width / 130)"}}}
-      y: {field: checkins, type: quantitative, title: null, axis: {format: ~s, tickMinStep: 1}}
+      y: {field: checkins, type: quantitative, title: null,
+          axis: &counts {tickMinStep: 1, labelExpr: "format(datum.value, '~s')"}}
       color: {field: split, scale: {domain: [train, validation, test]}}
       tooltip: [{field: day}, {field: split}, {field: checkins, title: check-ins, format: ","}]
 
@@ -38,7 +39,7 @@ specs:
           axis: {values: [1, 5, 10, 15, 20, 25, 30], format: d,
                  labelExpr: "datum.label + (datum.value == lastBin ? '+' : '')"}}
       x2: {field: right}
-      y: {field: trajectories, type: quantitative, title: null, axis: {format: ~s, tickMinStep: 1}}
+      y: {field: trajectories, type: quantitative, title: null, axis: *counts}
       y2: {datum: 0}
       tooltip: [{field: length}, {field: trajectories, format: ","}]
 
@@ -47,7 +48,7 @@ specs:
     mark: bar
     encoding: &usage_encoding
       x: {field: code, type: ordinal, sort: null, title: null, axis: {ticks: false}}
-      y: {field: pois, type: quantitative, title: POIs, axis: {format: ~s, tickMinStep: 1}}
+      y: {field: pois, type: quantitative, title: POIs, axis: *counts}
       tooltip:
         - {field: code}
         - {field: pois, title: POIs, format: ","}
@@ -86,10 +87,13 @@ specs:
       - {name: token, value: "", bind: {element: "#token"}}
       # A kilometre is as long east as north, except near a pole, where a degree has no width.
       - {name: squeeze, expr: "max(cos((south + north) / 2 * PI / 180), 0.1)"}
+      # The plot's size, less its labels. Its own `width` depends on them, and they on this.
+      - {name: across, expr: "containerSize()[0] - 45"}
+      - {name: down, expr: "containerSize()[1] - 20"}
       - {name: degreesPerPixel,
-         expr: "1.06 * max((east - west) * squeeze / containerSize()[0], (north - south) / containerSize()[1], 1e-5)"}
-      - {name: halfWidth, expr: "degreesPerPixel * containerSize()[0] / squeeze / 2"}
-      - {name: halfHeight, expr: "degreesPerPixel * containerSize()[1] / 2"}
+         expr: "1.06 * max((east - west) * squeeze / across, (north - south) / down, 1e-5)"}
+      - {name: halfWidth, expr: degreesPerPixel * across / squeeze / 2}
+      - {name: halfHeight, expr: degreesPerPixel * down / 2}
       - name: zoom
         bind: scales
         select: {type: interval, zoom: "wheel![event.ctrlKey || event.metaKey]"}

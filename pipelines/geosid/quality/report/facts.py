@@ -31,8 +31,9 @@ def gather_facts(tables: TableFolder, manifest: Manifest, ancestors: Sequence[Ma
     """`ancestors` is newest first. Tables that break their contracts are not read."""
     checks = check_results(tables)
     notes = pl.DataFrame({"note": manifest.notes[:_SHOWN_NOTES]}, schema={"note": pl.String})
+    geo_layer = manifest.settings.get("codebook", {}).get("geo_layer")
     audit = {
-        "release": manifest.model_dump(mode="json", include=_RELEASE),
+        "release": manifest.model_dump(mode="json", include=_RELEASE) | {"geo_layer": geo_layer},
         "verdict": verdict(checks, manifest),
         "notes": notes.select(cut(pl.col("note"), SENTENCE_CHARS)).to_series().to_list(),
         "checks": checks,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from geosid.contracts import contract
 from geosid.quality.report.scanning import Facts, collect, cut, poi_label, records, scan
 from geosid.release.manifest import Manifest
 from geosid.release.tables import TableFolder
-from geosid.schemas import contract
 
 TREND_RELEASES = 90
 EXAMPLES_PER_CHANGE = 5

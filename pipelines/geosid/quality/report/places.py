@@ -1,7 +1,10 @@
 """The map: a sample of POIs with their geo tokens, framed on where most of them are."""
 
+import math
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from geosid.geo import Floats
 from geosid.quality.report.scanning import Facts, collect, poi_label, scan
@@ -44,10 +47,10 @@ def _unbroken(lon: Floats) -> Floats:
     return np.where(lon < ordered[gaps.argmax()], lon + 360, lon)
 
 
-def _near_the_rest(points: Floats) -> np.ndarray:
+def _near_the_rest(points: Floats) -> NDArray[np.bool_]:
     """Which points (n, 2) lie within the box of the middle 90%, widened by its own size."""
     ordered = np.sort(points, axis=0)
-    tail = min(-(-len(points) // 20), (len(points) - 1) // 2)
+    tail = min(math.ceil(0.05 * len(points)), (len(points) - 1) // 2)
     low, high = ordered[tail], ordered[-1 - tail]
     beyond = np.maximum(low - points, points - high).max(axis=1)
     return np.asarray(beyond <= max(*(high - low), _LEAST_MARGIN_DEGREES, beyond.min()))

@@ -1,9 +1,11 @@
 """Whether a release can be trusted, and what to do about it."""
 
+import math
+
 import polars as pl
 
 from geosid.quality.catalogue import band, number
-from geosid.quality.report.scanning import SENTENCE_CHARS, Facts, collect, cut, scan
+from geosid.quality.report.scanning import SENTENCE_CHARS, Facts, cut, records, scan
 from geosid.release.manifest import Manifest
 from geosid.release.tables import TableFolder
 
@@ -12,15 +14,15 @@ _SEVERITIES = ("block", "warn", "info")
 
 def check_results(tables: TableFolder) -> list[Facts]:
     """Failures first, the gravest on top."""
-    detail = cut(pl.col("detail"), SENTENCE_CHARS)
-    checks = collect(scan(tables, "checks").with_columns(detail))
-    # JSON has no infinity, which is how settings lift a limit.
-    finite = checks.with_columns(
-        pl.when(pl.col(name).is_finite()).then(name) for name in ("value", "min", "max")
-    )
+    checks = records(scan(tables, "checks").with_columns(cut(pl.col("detail"), SENTENCE_CHARS)))
     results = [
-        check | {"measured": number(value), "expected": band(check) or "anything"}
-        for check, value in zip(finite.to_dicts(), checks["value"], strict=True)
+        check
+        | {
+            "value": check["value"] if math.isfinite(check["value"]) else None,  # JSON has no NaN.
+            "measured": number(check["value"]),
+            "expected": band(check),
+        }
+        for check in checks
     ]
     return sorted(results, key=lambda c: (c["passed"], _SEVERITIES.index(c["severity"])))
 
