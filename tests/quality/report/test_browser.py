@@ -15,7 +15,9 @@ PHONE_PX = 390
 
 # The positions on the screen of the map's coloured pixels. Its axes and grid are grey.
 COLOURED_PIXELS = """canvas => {
-    const {data, width} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const {width, height} = canvas, copy = new OffscreenCanvas(width, height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const {data} = copy.getImageData(0, 0, width, height);
     const {x, y} = canvas.getBoundingClientRect(), found = [];
     for (let at = 0; at < data.length; at += 4) {
         const rgb = data.slice(at, at + 3), pixel = at / 4;
@@ -56,6 +58,7 @@ def show() -> Iterator[Show]:
 def map_pixels(page: Page) -> list[list[float]]:
     canvas = page.locator("#map canvas")
     canvas.scroll_into_view_if_needed()
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
     return list(canvas.evaluate(COLOURED_PIXELS))
 
 
@@ -80,15 +83,20 @@ def test_charts_are_drawn_and_input_stays_text(show: Show, tmp_path: Path) -> No
 
     all_tokens = len(map_pixels(page))
     page.select_option("#token", "0")
-    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
     assert 0 < len(map_pixels(page)) < 0.8 * all_tokens
 
 
-def test_a_lone_poi_at_the_pole_has_a_tooltip_of_text(show: Show, tmp_path: Path) -> None:
+def test_a_lone_poi_at_the_pole_has_a_tooltip_of_text_and_can_be_dragged(
+    show: Show, tmp_path: Path
+) -> None:
     page = show(draft_of(city(1, name=pl.lit("<script>"), latitude=90.0), tmp_path))
     pixels = map_pixels(page)
-    page.mouse.move(*pixels[len(pixels) // 2])
+    x, y = pixels[len(pixels) // 2]
+    page.mouse.move(x, y)
     expect(page.locator("#vg-tooltip-element")).to_contain_text("<script>")
+    page.mouse.down()
+    page.mouse.move(x + 50, y)
+    assert map_pixels(page)[0][0] - pixels[0][0] == pytest.approx(50, abs=2)
 
 
 def test_512_geo_tokens_fit_a_phone(show: Show, tmp_path: Path) -> None:

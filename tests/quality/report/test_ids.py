@@ -47,10 +47,10 @@ def test_codes_come_most_used_first(draft: Draft) -> None:
         assert [(code["code"], code["pois"]) for code in layer["codes"]] == commonest
 
 
-def test_a_poi_with_no_name_goes_by_its_category_or_id(tmp_path: Path) -> None:
+def test_a_poi_with_no_name_goes_by_its_category(tmp_path: Path) -> None:
     places = city(3, name=pl.Series(["x" * 99, None, None]), category=pl.Series(["A", "B", None]))
     points = draft_of(places, tmp_path).facts()["map"]["points"]
-    assert {point["name"] for point in points} == {"x" * 39 + "…", "B", "p2"}
+    assert {point["name"] for point in points} == {"x" * 39 + "…", "B", "(no name)"}
 
 
 @pytest.mark.parametrize("pois", [3, 10, 300])

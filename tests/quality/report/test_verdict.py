@@ -54,3 +54,10 @@ def test_a_demoted_check_asks_for_nothing_and_infinity_stays_valid_json(draft: D
     assert [(c["value"], c["measured"], c["passed"]) for c in facts["checks"]] == [
         (None, "inf", False)
     ]
+
+
+def test_new_ids_are_announced_with_the_verdict(draft: Draft) -> None:
+    draft.age(1)
+    assert "IDs have changed" not in draft.page().read_text(encoding="utf-8")
+    draft.write("sid_changes", [{"poi_id": "p0", "change": "reassigned"}])
+    assert "IDs have changed" in draft.page().read_text(encoding="utf-8").partition("<main>")[0]

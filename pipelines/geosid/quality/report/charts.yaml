@@ -20,9 +20,10 @@ specs:
     mark: {type: bar, binSpacing: 0}
     encoding:
       x: {field: start, timeUnit: utcyearmonthdate, type: temporal, title: null,
-          axis: {format: "%-d %b %Y", tickCount: {expr: "ceil(width / 130)"}}}
+          axis: {format: "%-d %b %Y", tickCount: {expr: "ceil(width / 130)"},
+                 labelExpr: "utchours(datum.value) ? '' : datum.label"}}
       y: {field: checkins, type: quantitative, title: null,
-          axis: &counts {tickMinStep: 1, labelExpr: "format(datum.value, '~s')"}}
+          axis: &counts {labelExpr: "datum.value % 1 ? '' : format(datum.value, '~s')"}}
       color: {field: split, scale: {domain: [train, validation, test]}}
       tooltip: [{field: day}, {field: split}, {field: checkins, title: check-ins, format: ","}]
 
@@ -45,22 +46,23 @@ specs:
 
   usage:
     height: 150
-    mark: bar
-    encoding: &usage_encoding
+    # The outline keeps bars that are thinner than a pixel from fading.
+    mark: &outlined {type: bar, stroke: "#3566a8", strokeWidth: 0.5}
+    encoding:
       x: {field: code, type: ordinal, sort: null, title: null, axis: {ticks: false}}
       y: {field: pois, type: quantitative, title: POIs, axis: *counts}
-      tooltip:
+      tooltip: &about_code
         - {field: code}
         - {field: pois, title: POIs, format: ","}
         - {field: spread_km, title: spread (km), format: ",.2f"}
 
   spread:
     height: 220
-    mark: bar
+    mark: *outlined
     encoding:
-      <<: *usage_encoding
       x: {field: code, type: ordinal, sort: -y, title: "g token, widest first", axis: {ticks: false}}
       y: {field: spread_km, type: quantitative, title: km}
+      tooltip: *about_code
 
   distances:
     height: 220

@@ -17,5 +17,7 @@ def percent(share: float | None) -> str:
 def km(distance_km: float | None) -> str:
     if distance_km is None:
         return "–"
+    if 0 < distance_km < 0.1:
+        return f"{distance_km * 1000:.0f}\N{NO-BREAK SPACE}m"
     decimals = 0 if distance_km >= 100 else 1 if distance_km >= 10 else 2
     return f"{distance_km:,.{decimals}f}\N{NO-BREAK SPACE}km"

@@ -33,4 +33,4 @@ def cut(text: pl.Expr, chars: int = NAME_CHARS) -> pl.Expr:
 
 def poi_label(chars: int = NAME_CHARS) -> pl.Expr:
     """What to call a row of `pois`: not every source has names, or even categories."""
-    return cut(pl.coalesce("name", "category", "poi_id"), chars).alias("name")
+    return cut(pl.coalesce("name", "category", pl.lit("(no name)")), chars).alias("name")
