@@ -90,7 +90,7 @@ specs:
       # A kilometre is as long east as north, except near a pole, where a degree has no width.
       - {name: squeeze, expr: "max(cos((south + north) / 2 * PI / 180), 0.1)"}
       # The plot's size, less its labels. Its own `width` depends on them, and they on this.
-      - {name: across, expr: "containerSize()[0] - 45"}
+      - {name: across, expr: "containerSize()[0] - 58"}
       - {name: down, expr: "containerSize()[1] - 20"}
       - {name: degreesPerPixel,
          expr: "1.06 * max((east - west) * squeeze / across, (north - south) / down, 1e-5)"}
@@ -108,9 +108,9 @@ specs:
                  labelExpr: "format(((datum.value + 180) % 360 + 360) % 360 - 180, '.4~f') + '°'"}}
       y: {field: lat, type: quantitative, title: null,
           scale: {nice: false, domain: [{expr: (south + north) / 2 - halfHeight}, {expr: (south + north) / 2 + halfHeight}]},
-          axis: {labelExpr: "abs(datum.value) > 90 ? '' : format(datum.value, '.4~f') + '°'"}}
+          axis: {minExtent: 54, labelExpr: "abs(datum.value) > 90 ? '' : format(datum.value, '.4~f') + '°'"}}
       color: {field: g, type: nominal, scale: {scheme: tableau20}, legend: null,
-              condition: {test: "!datum.chosen", value: "#c9d0d8"}}
+              condition: [{test: "!datum.chosen", value: "#aab3bd"}, {test: "token !== ''", value: "#d0573f"}]}
       size: {condition: {test: "token !== '' && datum.chosen", value: 44}, value: 18}
       opacity: {condition: {test: datum.chosen, value: 0.85}, value: 0.35}
       order: {field: chosen}
