@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from geosid.cli import demo, diff, inspect, prune, rollback, run, status, verify
+from geosid.cli import demo, diff, inspect, prune, report, rollback, run, status, verify
 from geosid.cli.console import err, plain
 from geosid.errors import GeosidError
 
@@ -21,6 +21,7 @@ for command in (
     run.run,
     inspect.inspect,
     status.status,
+    report.report,
     diff.diff,
     verify.verify,
     rollback.rollback,

@@ -2,11 +2,12 @@
 
 import functools
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -14,33 +15,35 @@ if TYPE_CHECKING:
     from pyspark import RDD
 
 Block = TypeVar("Block")
-Block_co = TypeVar("Block_co", covariant=True)
 Result = TypeVar("Result")
 
 
-class Blocks(Protocol[Block_co]):
+class Blocks(ABC, Generic[Block]):
     """One or more blocks, in no particular order."""
 
-    def map(self, change: Callable[[Block_co], Result]) -> "Blocks[Result]": ...
+    @abstractmethod
+    def map(self, change: Callable[[Block], Result]) -> "Blocks[Result]": ...
 
-    def cache(self) -> "Blocks[Block_co]":
+    @abstractmethod
+    def cache(self) -> "Blocks[Block]":
         """The same blocks, kept for many passes."""
 
+    @abstractmethod
     def reduce(
-        self, measure: Callable[[Block_co], Result], merge: Callable[[Result, Result], Result]
+        self, measure: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """Measure every block and merge the results, in any order."""
 
 
 @dataclass(frozen=True)
-class LocalBlocks(Generic[Block]):
+class LocalBlocks(Blocks[Block]):
     blocks: Sequence[Block]
     threads: Executor
 
-    def map(self, change: Callable[[Block], Result]) -> "LocalBlocks[Result]":
+    def map(self, change: Callable[[Block], Result]) -> Blocks[Result]:
         return LocalBlocks(list(self.threads.map(change, self.blocks)), self.threads)
 
-    def cache(self) -> "LocalBlocks[Block]":
+    def cache(self) -> Blocks[Block]:
         return self
 
     def reduce(
@@ -50,14 +53,14 @@ class LocalBlocks(Generic[Block]):
 
 
 @dataclass(frozen=True)
-class SparkBlocks(Generic[Block]):
+class SparkBlocks(Blocks[Block]):
     blocks: "RDD[Block]"
     cached: list["RDD[Any]"]
 
-    def map(self, change: Callable[[Block], Result]) -> "SparkBlocks[Result]":
+    def map(self, change: Callable[[Block], Result]) -> Blocks[Result]:
         return SparkBlocks(self.blocks.map(change), self.cached)
 
-    def cache(self) -> "SparkBlocks[Block]":
+    def cache(self) -> Blocks[Block]:
         from pyspark import StorageLevel
 
         self.cached.append(self.blocks.persist(StorageLevel.MEMORY_AND_DISK))

@@ -19,7 +19,7 @@ from geosid.geo import Floats
 def rope_factors(*angles: Floats) -> Vectors:
     """(n, 2 per angle), of unit length."""
     pairs = [part for angle in angles for part in (np.cos(angle), np.sin(angle))]
-    return (np.stack(pairs, axis=1) / np.sqrt(len(angles))).astype(np.float32)
+    return np.asarray(np.stack(pairs, axis=1) / np.sqrt(len(angles)), np.float32)
 
 
 def rotated(places: Places, cells: Cells, alpha: float, beta: float) -> Points:

@@ -71,7 +71,7 @@ def tally(points: Points, centroids: Vectors) -> Tally:
 
 def _label_tile(points: Points, centroids: Vectors) -> Ints:
     cosines = points.cosines(centroids)
-    labels = cosines.argmax(axis=1)
+    labels: Ints = cosines.argmax(axis=1)
     # Twice the worst rounding error of a float32 product of unit vectors.
     margin = (points.vectors.shape[1] + 8) * np.finfo(np.float32).eps
     contenders = cosines >= cosines[np.arange(len(labels)), labels, None] - margin
@@ -88,4 +88,4 @@ def _label_tile(points: Points, centroids: Vectors) -> Ints:
 
 
 def _fixed_point(values: Vectors, scale: int) -> Ints:
-    return np.rint(values * np.float32(scale)).astype(np.int64)
+    return np.asarray(np.rint(values * np.float32(scale)), np.int64)

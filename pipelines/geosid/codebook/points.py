@@ -44,7 +44,7 @@ class Points:
             return self.vectors @ centroids.T
         products = self.vectors @ centroids.reshape(-1, self.vectors.shape[1]).T
         by_factor = products.reshape(len(self.vectors), len(centroids), -1)
-        return np.matmul(by_factor[self.rows], self.factors[:, :, None])[:, :, 0]
+        return np.asarray(by_factor[self.rows] @ self.factors[:, :, None])[:, :, 0]
 
 
 def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
@@ -53,4 +53,4 @@ def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
     norms = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
     aimless = ~(np.isfinite(norms) & (norms > ZERO_NORM))[:, 0]
     rows[aimless], norms[aimless] = 1, np.sqrt(rows.shape[1])
-    return (rows / norms).astype(np.float32)
+    return np.asarray(rows / norms, np.float32)

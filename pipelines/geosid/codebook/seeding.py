@@ -37,7 +37,7 @@ def revive(centroids: Vectors, empty: Ints, sample: Points) -> Vectors:
     for code in empty:
         if not misfit.any():
             break
-        revived[code] = sample.dense((misfit * sample.weights).argmax(keepdims=True))[0]
+        revived[code] = sample.dense((misfit * sample.weights).argmax(axis=0, keepdims=True))[0]
         misfit = np.minimum(misfit, _misfit(sample.cosines(revived[code : code + 1])[:, 0]))
     return revived
 

@@ -10,7 +10,7 @@ from geosid.config.section import Section
 
 class SparkSettings(Section):
     master: str = "local[*]"
-    """The master of `geosid run`. Under `spark-submit`, its `--master` holds."""
+    """The Spark master. `spark-submit --master`, or an Airflow connection, comes first."""
     conf: dict[str, str] = Field(default_factory=dict)
     """Spark properties, such as `"spark.driver.memory" = "8g"`."""
 
@@ -22,7 +22,7 @@ class SparkSettings(Section):
 
 
 class AirflowSettings(Section):
-    name: str = Field("geosid", pattern=r"^[\w.-]+$")
+    name: str = Field(default="geosid", pattern=r"^[\w.-]+$")
     """The DAGs are NAME_nightly and NAME_refit."""
     schedule: str = "0 3 * * *"
     """When the nightly DAG runs, in the check-ins' time zone. It processes the day before."""
@@ -30,11 +30,11 @@ class AirflowSettings(Section):
     """The Airflow connection that names the Spark master."""
     wait_for: str | None = None
     """A glob to wait for; `{day}` is the day. Default: any input written since the day ended."""
-    wait_hours: float = Field(6, gt=0)
+    wait_hours: float = Field(default=6, gt=0)
     """The run fails if the day's input has not come by then."""
-    retries: int = Field(2, ge=0)
+    retries: int = Field(default=2, ge=0)
     """Further tries after a fault. Bad input and failed audits are never retried."""
-    retry_minutes: float = Field(5, ge=0)
+    retry_minutes: float = Field(default=5, ge=0)
     """The pause before a retry."""
     on_failure: str | None = None
     """The dotted name of a function or notifier to call with a failed task's context."""

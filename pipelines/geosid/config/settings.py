@@ -30,7 +30,7 @@ _NO_EFFECT_ON_RESULT: dict[str, Any] = {
 
 
 class Locations(Section):
-    output: str = Field("warehouse", min_length=1)
+    output: str = Field(default="warehouse", min_length=1)
     """Where releases go: a folder or an `s3://` URL."""
     workdir: str | None = None
     """Runs and caches; executors must see it too. Default: OUTPUT/work, or ~/.cache for S3."""

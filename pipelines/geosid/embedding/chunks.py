@@ -7,11 +7,11 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from geosid.contracts import contract
 from geosid.digests import digest
 from geosid.embedding.encoder import Encoder
 from geosid.errors import InputError
 from geosid.files import replacing
-from geosid.schemas import contract
 from geosid.vectors import to_lists
 
 CHUNK_TEXTS = 512

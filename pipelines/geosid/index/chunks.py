@@ -7,8 +7,8 @@ import faiss
 import numpy as np
 import pyarrow as pa
 
+from geosid.contracts import contract
 from geosid.errors import CorruptReleaseError
-from geosid.schemas import contract
 
 if TYPE_CHECKING:
     from geosid.index.build import BuiltIndex

@@ -9,10 +9,10 @@ from pyspark.sql import functions as F
 
 from geosid.codebook.points import unit_rows
 from geosid.config.stages import IndexSettings
+from geosid.contracts import contract
 from geosid.geo import unit_vectors
 from geosid.index.build import build_index
 from geosid.index.chunks import to_chunks
-from geosid.schemas import contract
 from geosid.vectors import to_matrix
 
 SHARD_BYTES = 128 * 2**20

@@ -99,7 +99,7 @@ impossible_travel_share:
 missing_days:
   severity: warn
   max: 0
-  about: Days since the parent's last with no check-in, where a usual day has ten or more
+  about: Days with no check-in, not reported before, where a usual day has ten or more
   advice: Deliver the missing files; the next run picks them up.
 stale_days:
   severity: warn

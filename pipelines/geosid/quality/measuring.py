@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from geosid.quality import counts, ids, places, visits
 from geosid.quality.catalogue import Measurement, Measurements
-from geosid.quality.contracts import broken_contracts
+from geosid.quality.conformance import broken_contracts
 from geosid.quality.evidence import Evidence
 
 _MEASURES = (

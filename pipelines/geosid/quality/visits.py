@@ -1,7 +1,7 @@
 """Measurements of the check-ins' times."""
 
 import statistics
-from datetime import timedelta
+from datetime import date, timedelta
 
 from pyspark.sql import Window
 from pyspark.sql import functions as F
@@ -43,7 +43,7 @@ def days(evidence: Evidence) -> Measurements:
     if last is None or not manifest.counts["checkins_kept"]:
         return {}
     day = F.to_date(F.from_utc_timestamp("time", evidence.settings.zone.key))
-    volume = dict(evidence.read("checkins").groupBy(day).count().collect())
+    volume: dict[date, int] = dict(evidence.read("checkins").groupBy(day).count().collect())
     # Gaps that an earlier release reported are not news.
     first = max(min(volume), (evidence.parent and evidence.parent.last_checkin_day) or min(volume))
     period = (first + timedelta(n) for n in range(1, (last - first).days))

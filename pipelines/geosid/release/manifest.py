@@ -11,6 +11,7 @@ from geosid.errors import CorruptReleaseError, InputError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+REPORT = "report.html"
 RESTORE = "Restore it from a backup, or roll back to a release that `geosid verify` passes."
 
 

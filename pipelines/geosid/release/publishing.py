@@ -19,7 +19,7 @@ def generate_id() -> str:
 
 def clean_id(run_id: str) -> str:
     """Schedulers put `:` and `+` in their ids, which Hadoop does not take in a path."""
-    cleaned = re.sub(r"[:+]", "-", run_id)
+    cleaned = re.sub(r"[:+~]", "-", run_id)
     if not RELEASE_ID.fullmatch(cleaned) or len(cleaned) > 200:
         raise InputError(
             f"{run_id!r} cannot be a run id.",

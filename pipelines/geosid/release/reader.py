@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -149,6 +151,15 @@ def history(store: Store) -> Iterator[StoredRelease]:
         if parent is None or parent.manifest.sequence >= release.manifest.sequence:
             return
         release = parent
+
+
+def recent_manifests(store: Store, limit: int = 90) -> list[Manifest]:
+    """Newest first, for trends. A damaged old release ends them; `verify` reports it."""
+    manifests = []
+    with suppress(CorruptReleaseError):
+        for release in islice(history(store), limit):
+            manifests.append(release.manifest)
+    return manifests
 
 
 def _load(store: Store, release_id: str) -> StoredRelease | None:

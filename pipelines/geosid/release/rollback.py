@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from geosid.errors import CorruptReleaseError, InputError
+from geosid.quality.report import write_report
 from geosid.release.changes import changes_between
-from geosid.release.manifest import Manifest
+from geosid.release.manifest import REPORT, Manifest
 from geosid.release.publishing import generate_id, publish, with_files
-from geosid.release.reader import StoredRelease, find_release
+from geosid.release.reader import StoredRelease, find_release, recent_manifests
 from geosid.release.store import Store
 from geosid.release.tables import TableFolder
 
@@ -40,6 +41,7 @@ def rollback(store: Store, release_id: str | None = None) -> Manifest:
             target.fetch(table, staged.path)
         staged.write_arrow("registry", _registry(current, target).to_arrow())
         staged.write_arrow("sid_changes", changes_between(current, target).to_arrow())
+        write_report(staged.path / REPORT, staged, manifest, recent_manifests(store))
         manifest = with_files(manifest, staged.path)
         publish(store, staged.path, manifest)
     return manifest

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from geosid.contracts import contract
 from geosid.files import remove_tree, replacing
-from geosid.schemas import contract
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

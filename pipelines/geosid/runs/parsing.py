@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from geosid.config.source import Source
+from geosid.contracts import contract
 from geosid.digests import digest, file_sha256
 from geosid.errors import GeosidError
 from geosid.files import remove_tree, replacing
 from geosid.release.manifest import InputFile
-from geosid.schemas import contract
 from geosid.sources import CHECKIN_SCHEMA, POI_SCHEMA, READER_VERSION, Role, read_file
 
 ROW_GROUP_ROWS = 250_000

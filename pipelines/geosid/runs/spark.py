@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 MIN_JAVA = 17
+SMALL_INPUT_BYTES = 32 * 2**20
 INPUT_BYTES_PER_PARTITION = 16 * 2**20
 
 # Results depend on these, so they hold whatever the cluster's defaults are.
@@ -29,6 +30,9 @@ _REQUIRED = {
 _DEFAULTS = {
     "spark.app.name": "geosid",
     "spark.ui.showConsoleProgress": "false",
+    # It costs several calls into the JVM for every column expression.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "16384",
     "spark.cleaner.referenceTracking.cleanCheckpoints": "true",
@@ -51,11 +55,10 @@ def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession"
         given = settings.conf | dict(SparkConf().getAll())
     else:
         require_java()
-        log_settings = Path(__file__).with_name("log4j2.properties").as_uri()
         given = {
             "spark.master": settings.master,
             "spark.driver.memory": "2g",
-            "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={log_settings}",
+            "spark.driver.defaultJavaOptions": _java_options(input_bytes),
         } | settings.conf
     is_local = given["spark.master"].startswith("local")
     if is_local:
@@ -72,6 +75,15 @@ def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession"
         )
         spark.conf.set("spark.sql.shuffle.partitions", partitions)
     return spark
+
+
+def _java_options(input_bytes: int) -> str:
+    log_settings = Path(__file__).with_name("log4j2.properties").as_uri()
+    options = f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC"
+    if 0 < input_bytes < SMALL_INPUT_BYTES:
+        # A short run is over before the optimising compiler has earned back its time.
+        options += " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+    return options
 
 
 def require_java() -> None:

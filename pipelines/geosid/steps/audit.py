@@ -9,8 +9,10 @@ from geosid.errors import AuditError
 from geosid.quality.catalogue import describe, judge
 from geosid.quality.evidence import Evidence
 from geosid.quality.measuring import measure
-from geosid.release.manifest import Manifest
+from geosid.quality.report import write_report
+from geosid.release.manifest import REPORT, Manifest
 from geosid.release.publishing import with_files
+from geosid.release.reader import recent_manifests
 from geosid.runs.folder import Facts
 from geosid.runs.run import Run
 
@@ -22,11 +24,13 @@ def run(run: Run) -> Facts:
     )
     checks = judge(measure(evidence), run.settings.checks)
     run.tables.write_arrow("checks", pa.Table.from_pylist(checks))
+    report = run.tables.path / REPORT
+    write_report(report, run.tables, manifest, recent_manifests(run.store))
     failed = [c for c in checks if not c["passed"] and c["severity"] == "block"]
     if failed:
         raise AuditError(
             "\n".join(["The audit failed, so nothing was published.", *map(describe, failed)]),
-            f"The tables are in {run.tables.path}.",
+            f"The report is {report}",
         )
     return {"manifest": with_files(manifest, run.tables.path).model_dump(mode="json")}
 

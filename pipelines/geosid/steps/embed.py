@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from geosid.contracts import contract
 from geosid.digests import digest
 from geosid.embedding.chunks import encode_chunks
 from geosid.embedding.encoder import Encoder
@@ -18,7 +19,6 @@ from geosid.release.tables import read_parquet
 from geosid.runs.folder import Facts
 from geosid.runs.plan import needs_refit
 from geosid.runs.run import Run
-from geosid.schemas import contract
 
 log = logging.getLogger(__name__)
 

@@ -71,7 +71,7 @@ def _select(run: Run, checkins: DataFrame) -> tuple[DataFrame, Facts]:
         too_old = before_end_of(window_end - timedelta(rules.window_days))
     excluded = F.col("user_id").isin(list(rules.exclude_users))
     reason = F.when(~in_time, 0).when(too_old, 1).when(excluded, 2)
-    set_aside = dict(checkins.groupBy(reason).count().collect())
+    set_aside: dict[int, int] = dict(checkins.groupBy(reason).count().collect())
     facts: Facts = {name: set_aside.get(n, 0) for n, name in enumerate(_SET_ASIDE)}
     facts["last_checkin_day"] = last_day and last_day.isoformat()
     return checkins.where(reason.isNull()), facts

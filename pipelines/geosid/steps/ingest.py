@@ -15,7 +15,7 @@ from geosid.runs.folder import Facts
 from geosid.runs.inputs import SourceName, sources_of
 from geosid.runs.parsing import ParsedFile
 from geosid.runs.run import Run
-from geosid.sources import CHECKIN_SCHEMA, POI_SCHEMA, probe
+from geosid.sources import CHECKIN_SCHEMA, POI_SCHEMA, Role, probe
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,9 @@ def run(run: Run) -> Facts:
         counts[f"{parsed.file.source}_rejected"] += rejected
     run.tables.write("rejects", _forgetting(raw.read(run.spark, "rejects"), run))
     derived = sum(
-        probe(Path(p.file.path), *how).derived_ids for p, *how in entries if p.file.source == "pois"
+        probe(Path(parsed.file.path), source, role).derived_ids
+        for parsed, source, role in entries
+        if role is Role.POIS
     )
     return counts | {
         "files_read": len(entries),

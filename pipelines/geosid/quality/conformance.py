@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from geosid.contracts import TABLES, Column, contract
 from geosid.release.tables import TableFolder
-from geosid.schemas import TABLES, Column, contract
 
 # The audit writes `checks` itself, after this.
 AUDITED = tuple(table for table in TABLES if table != "checks")

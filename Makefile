@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+INSTALLED := .venv/.installed
+export PATH := $(VENV)/bin:$(PATH)
+
+.PHONY: install demo test test-faults test-data lint format docs airflow
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.cfg constraints.txt
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[airflow,s3,dev]'
+	touch $@
+
+demo: install
+	.venv/bin/geosid demo
+
+test: install
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+# Crashes, a full disk, races and the real Airflow scheduler.
+test-faults: install
+	.venv/bin/pytest -m faults
+
+# Whole runs on the public data sets in GEOSID_DATA. It prints the figures in docs/results.md.
+test-data: install
+	.venv/bin/pytest -m real_data --capture=no
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+format: install
+	.venv/bin/ruff check --fix .
+	.venv/bin/ruff format .
+
+# The tables of settings, columns and checks.
+docs: install
+	.venv/bin/python scripts/reference.py
+
+airflow: install
+	.venv/bin/python -c 'import pathlib, geosid.cli.demo as d; d.write_demo(pathlib.Path("build/airflow/demo"))'
+	AIRFLOW_HOME='$(CURDIR)/build/airflow' GEOSID_CONFIG='$(CURDIR)/build/airflow/demo/demo.toml' scripts/airflow-standalone

@@ -1,0 +1,64 @@
+"""The contract of every published table. Arrow and Spark schemas and the docs derive from it."""
+
+from functools import cache
+from importlib.resources import files
+
+import pyarrow as pa
+import yaml
+from pydantic import BaseModel, ConfigDict
+
+# The contracts spell types as Spark SQL does.
+_ARROW_TYPES = {
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "int": pa.int32(),
+    "bigint": pa.int64(),
+    "double": pa.float64(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "binary": pa.binary(),
+    "array<float>": pa.list_(pa.float32()),
+}
+
+TABLES = tuple(
+    sorted(
+        file.name.removesuffix(".yaml")
+        for file in files("geosid.schemas").iterdir()
+        if file.name.endswith(".yaml")
+    )
+)
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    type: str
+    about: str
+    nullable: bool = False
+    min: float | None = None
+    max: float | None = None
+    values: tuple[str, ...] = ()
+    pattern: str | None = None
+    references: str | None = None
+    """A table whose column of this name holds every value of this one."""
+
+
+class Contract(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    row: str
+    keys: tuple[tuple[str, ...], ...] = ()
+    columns: dict[str, Column]
+
+    @property
+    def arrow(self) -> pa.Schema:
+        return pa.schema({name: _ARROW_TYPES[column.type] for name, column in self.columns.items()})
+
+    @property
+    def ddl(self) -> str:
+        return ", ".join(f"`{name}` {column.type}" for name, column in self.columns.items())
+
+
+@cache
+def contract(table: str) -> Contract:
+    text = files("geosid.schemas").joinpath(f"{table}.yaml").read_text(encoding="utf-8")
+    return Contract.model_validate(yaml.safe_load(text))

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.cluster import KMeans
+
+from geosid.codebook.engines import on_threads
+from geosid.codebook.kernel import label, tally
+from geosid.codebook.kmeans import fit_kmeans
+from geosid.codebook.points import Points, unit_rows
+from geosid.codebook.seeding import revive
+
+seeds = st.integers(0, 10_000)
+
+
+def units(rng, rows, dim=12):
+    return unit_rows(rng.normal(size=(rows, dim)))
+
+
+def plain(vectors):
+    return Points(vectors, np.ones(len(vectors), np.int64))
+
+
+def fit(points, k, seed=0):
+    with on_threads([points]) as blocks:
+        return fit_kmeans(blocks, points, k, np.random.default_rng(seed))
+
+
+def test_near_ties_are_settled_as_float64_settles_them():
+    rng = np.random.default_rng(0)
+    centroids = units(rng, 2, 128)
+    exact = centroids.astype(float) / np.linalg.norm(centroids.astype(float), axis=1, keepdims=True)
+    vectors = unit_rows(exact.sum(axis=0) + 1e-7 * rng.normal(size=(3000, 128)))
+    expected = (vectors.astype(float) @ exact.T).argmax(axis=1)
+    assert ((vectors @ centroids.T).argmax(axis=1) != expected).any(), "float32 alone would do"
+    assert (label(plain(vectors), centroids) == expected).all()
+
+
+@given(seeds, st.integers(1, 199))
+def test_sums_do_not_depend_on_order_or_blocks(seed, cut):
+    rng = np.random.default_rng(seed)
+    vectors, centroids = units(rng, 200), units(rng, 7)
+    shuffled = rng.permutation(vectors)
+    parts = tally(plain(shuffled[:cut]), centroids) + tally(plain(shuffled[cut:]), centroids)
+    assert (parts.sums == tally(plain(vectors), centroids).sums).all()
+
+
+@given(seeds)
+def test_weights_equal_repeats(seed):
+    rng = np.random.default_rng(seed)
+    vectors, centroids, weights = units(rng, 30), units(rng, 4), rng.integers(1, 9, 30)
+    weighted = tally(Points(vectors, weights), centroids)
+    repeated = tally(plain(np.repeat(vectors, weights, axis=0)), centroids)
+    assert (weighted.sums == repeated.sums).all()
+    assert (weighted.weights == repeated.weights).all()
+
+
+@given(seeds)
+def test_factored_points_act_as_their_outer_products(seed):
+    rng = np.random.default_rng(seed)
+    vectors, factors, centroids = units(rng, 20), units(rng, 1500, 4), units(rng, 5, 48)
+    rows = np.sort(rng.integers(20, size=1500))
+    factored = Points(vectors, np.ones(1500, np.int64), factors, rows)
+    dense = np.einsum("nf,nd->nfd", factors.astype(float), vectors[rows]).reshape(1500, -1)
+    labels = label(factored, centroids)
+    assert (labels == (dense @ centroids.T).argmax(axis=1)).all()
+    means = unit_rows(np.stack([dense[labels == code].sum(axis=0) for code in range(5)]))
+    assert tally(factored, centroids).centroids(centroids) == pytest.approx(means, abs=1e-4)
+
+
+def test_clusters_are_as_good_as_scikit_learns():
+    rng = np.random.default_rng(0)
+    vectors = unit_rows(
+        units(rng, 40)[rng.integers(40, size=4000)] + 0.2 * rng.normal(size=(4000, 12))
+    )
+    before = vectors.copy()
+    theirs = unit_rows(KMeans(16, n_init=3, random_state=0).fit(vectors).cluster_centers_)
+    ours = fit(plain(vectors), 16)
+    assert (vectors @ ours.T).max(axis=1).mean() > 0.99 * (vectors @ theirs.T).max(axis=1).mean()
+    assert (vectors == before).all()
+
+
+def test_fewer_distinct_vectors_than_codes_get_a_centroid_each():
+    vectors = units(np.random.default_rng(0), 3)
+    centroids = fit(plain(np.repeat(vectors, 10, axis=0)), 8)
+    assert len(centroids) == 3
+    assert (vectors @ centroids.T).max(axis=1) == pytest.approx(1, abs=1e-6)
+
+
+def test_an_empty_cluster_moves_to_the_point_served_worst():
+    axes = np.eye(3, dtype=np.float32)
+    revived = revive(np.stack([axes[0], -axes[0]]), np.array([1]), plain(axes[[0, 0, 2]]))
+    assert revived.tolist() == [[1, 0, 0], [0, 0, 1]]

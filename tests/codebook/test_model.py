@@ -1,0 +1,112 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from geosid.codebook import model, places
+from geosid.codebook.distributed import labelled, packed
+from geosid.codebook.engines import on_executors, on_threads
+from geosid.codebook.model import Codebook, default_sizes, fit_codebook
+from tests.support import reference
+from tests.support.catalogues import catalogue, fit, labels
+
+
+def assert_identical(a, b):
+    assert a.tables() == b.tables()
+
+
+def mean_km(codes, pois):
+    positions = np.column_stack([pois["latitude"], pois["longitude"]])
+    groups = np.unique(codes, axis=0, return_inverse=True)[1]
+    centres = [reference.centre(positions[groups == n]) for n in range(groups.max() + 1)]
+    return np.mean([reference.km(centres[n], at) for n, at in zip(groups, positions, strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("pois", "k"), [(1, 8), (341, 8), (342, 16), (5_135, 32), (7_873, 32), (150_346, 64)]
+)
+def test_default_sizes_include_the_papers(pois, k):
+    assert default_sizes(pois) == (k, k, k)
+
+
+@pytest.mark.parametrize("geo_layer", ["geo_rope", "none"])
+def test_order_blocks_and_threads_change_nothing(monkeypatch, geo_layer):
+    monkeypatch.setattr(model, "MIN_SAMPLE", 500)
+    pois = catalogue(3000, texts=900)
+    expected = fit(pois, geo_layer=geo_layer)
+    monkeypatch.setattr(places, "BLOCK_POIS", 317)
+    shuffled = pois.take(np.random.default_rng(1).permutation(len(pois)))
+    assert_identical(fit(shuffled, threads=1, geo_layer=geo_layer), expected)
+
+
+def test_the_spark_engine_gives_the_local_engines_codebook_and_codes(spark, monkeypatch):
+    monkeypatch.setattr(model, "MIN_SAMPLE", 200)
+    pois = catalogue(600, texts=200, topics=4)
+    expected = fit(pois, sizes=(4, 4, 4))
+    frame = spark.createDataFrame(pois)
+    embeddings = frame.dropDuplicates(["embedding_id"])
+    jobs_before = len(spark.sparkContext.statusTracker().getJobIdsForGroup())
+    with on_executors(packed(frame.repartition(3), embeddings, 0)) as blocks:
+        assert_identical(fit_codebook(blocks, expected.settings), expected)
+    assert len(spark.sparkContext.statusTracker().getJobIdsForGroup()) != jobs_before
+    found = {row.poi_id: list(row[1:4]) for row in labelled(frame, embeddings, expected).collect()}
+    assert [found[n] for n in pois["poi_id"].to_pylist()] == labels(expected, pois)[0].tolist()
+
+
+def test_the_seed_matters_and_tables_round_trip():
+    pois = catalogue(500)
+    codebook = fit(pois)
+    assert codebook.tables() != fit(pois, seed=1).tables()
+    assert_identical(Codebook.from_tables(codebook.settings, codebook.tables()), codebook)
+
+
+def test_identical_texts_are_told_apart_by_place():
+    pois = catalogue(400, texts=1)
+    with_place, without = (labels(fit(pois, geo_layer=g), pois)[0] for g in ("geo_rope", "none"))
+    assert len(np.unique(without, axis=0)) == 1
+    assert len(np.unique(with_place, axis=0)) == 8
+    assert mean_km(with_place, pois) < 0.6 * mean_km(without, pois)
+
+
+@pytest.mark.parametrize("centre", [(90, 0), (-90, 30), (-17, 180)])
+@pytest.mark.parametrize("count", [1, 3, 200])
+def test_poles_the_date_line_and_tiny_catalogues_are_ordinary(centre, count):
+    pois = catalogue(count, texts=2, centre=centre)
+    codebook = fit(pois)
+    assert all(np.isfinite(layer).all() for layer in codebook.layers)
+    assert 0.001 <= codebook.cells.radius_km.min() <= codebook.cells.radius_km.max() < 40
+    assert mean_km(labels(codebook, pois)[0], pois) < 10
+
+
+def test_a_new_prefix_founds_its_own_cell_and_old_cells_stay():
+    old, far = catalogue(30), catalogue(200, seed=1, centre=(35.7, 139.7))
+    codebook = fit(old)
+    with on_threads(places.pack(far, far, 0)) as blocks:
+        cells = codebook.extended(blocks).cells.to_arrow().to_pylist()
+    before = codebook.cells.to_arrow().to_pylist()
+    founded = [cell for cell in cells if cell not in before]
+    assert len(cells) - len(founded) == len(before)
+    assert founded
+    assert all(abs(cell["longitude"] - 139.7) < 0.3 for cell in founded)
+
+
+def test_a_refit_keeps_most_codes_where_a_fresh_fit_keeps_few():
+    pois = catalogue(4000)
+    old = pois.slice(0, 3800)
+    codebook = fit(old)
+    before = labels(codebook, old)[0]
+    kept = {
+        name: (labels(fit(pois, **how), old)[0] == before)
+        for name, how in {"refit": {"start": codebook}, "fresh": {"seed": 1}}.items()
+    }
+    assert kept["refit"][:, :2].all(axis=1).mean() > 0.85
+    assert kept["fresh"][:, :2].all(axis=1).mean() < 0.2
+
+
+def test_a_refit_adapts_to_a_large_group_of_unlike_pois():
+    old = catalogue(2000, topics=8)
+    pois = pa.concat_tables([old, catalogue(2000, topics=6, seed=5)])
+    refitted, fresh = (
+        fit(pois, start=fit(old, sizes=(16, 8, 8)), sizes=(16, 8, 8)),
+        fit(pois, sizes=(16, 8, 8)),
+    )
+    assert labels(refitted, pois)[1].mean() > 0.98 * labels(fresh, pois)[1].mean()

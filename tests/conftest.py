@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from geosid.config.platform import SparkSettings
+from geosid.runs.spark import start_spark
+from tests.support.town import Town
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """In-process runs find this session and share it."""
+    session = start_spark(SparkSettings(master="local[2]"), input_bytes=1)
+    yield session
+    session.stop()
+
+
+@pytest.fixture
+def town(spark, tmp_path):
+    return Town(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def published(spark, tmp_path_factory):
+    """A town with check-ins and one release. Read it, or change a copy."""
+    town = Town(tmp_path_factory.mktemp("published"), checkins=True)
+    town.run()
+    return town
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("GEOSID_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("GEOSID_DATA does not name the public data sets")
+    return folder.resolve()

@@ -1,0 +1,132 @@
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from geosid.config.stages import EmbeddingSettings
+from geosid.embedding.chunks import encode_chunks
+from geosid.embedding.encoder import QWEN3_QUERY_PROMPT, Encoder, _load
+from geosid.embedding.pinning import cut_width, pin_model
+from geosid.errors import InputError
+from tests.support.tiny_qwen import build_tiny_qwen
+
+pytestmark = pytest.mark.xdist_group("torch")
+
+TEXTS = ["Bar", "Joe's Pizza, Pizza Place", "Grand Central Terminal, Train Station, rated 5"]
+
+
+@pytest.fixture(scope="module")
+def qwen(tmp_path_factory):
+    return build_tiny_qwen(tmp_path_factory.mktemp("qwen"))
+
+
+def encoder_of(model, **changes):
+    settings = EmbeddingSettings(model=str(model), **changes)
+    pin = pin_model(settings)
+    return Encoder(pin, cut_width(settings, pin))
+
+
+def by_hand(folder, texts):
+    """One text at a time, with no padding: the last token's state, cut, then normalised."""
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModel.from_pretrained(folder, dtype=torch.float32)
+    with torch.no_grad():
+        states = [
+            model(**tokenizer(t, return_tensors="pt")).last_hidden_state[0, -1] for t in texts
+        ]
+    cut = torch.stack(states)[:, :128].numpy()
+    return cut / np.linalg.norm(cut, axis=1, keepdims=True)
+
+
+def test_qwen3_pools_the_last_token_and_is_cut_to_128_then_normalised(qwen):
+    encoder = encoder_of(qwen)
+    assert encoder.encode_pois(TEXTS) == pytest.approx(by_hand(qwen, TEXTS), abs=1e-5)
+    assert _load(encoder.model, None).tokenizer.padding_side == "left"
+
+
+def test_only_queries_get_the_instruction(qwen):
+    encoder = encoder_of(qwen)
+    queries = encoder.encode_queries(TEXTS)
+    assert queries == pytest.approx(
+        by_hand(qwen, [QWEN3_QUERY_PROMPT + t for t in TEXTS]), abs=1e-5
+    )
+    assert np.abs(queries - encoder.encode_pois(TEXTS)).max() > 0.01
+
+
+def test_another_model_keeps_its_own_width_and_is_pinned_to_a_commit():
+    encoder = encoder_of("sentence-transformers/all-MiniLM-L6-v2")
+    pizza, pasta, station = vectors = encoder.encode_pois(
+        ["pizza place", "pasta restaurant", "bus station"]
+    )
+    assert vectors.shape == (3, 384)
+    assert pizza @ pasta > pizza @ station
+    assert len(encoder.model.fingerprint) == 40
+
+
+def test_a_width_above_the_models_names_both_numbers(qwen):
+    with pytest.raises(InputError, match=r"embedding.dim is 200.*only 160"):
+        encoder_of(qwen, dim=200).encode_pois(TEXTS)
+
+
+def test_pickled_weights_are_refused(qwen, tmp_path):
+    folder = shutil.copytree(qwen, tmp_path / "model")
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"(?s)pickles.*embedding.model"):
+        encoder_of(folder)
+
+
+def test_code_in_a_model_folder_is_not_run(qwen, tmp_path):
+    folder = shutil.copytree(qwen, tmp_path / "model")
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Module: ...\n")
+    (folder / "modules.json").write_text(
+        json.dumps([{"idx": 0, "name": "0", "path": "", "type": "custom.Module"}])
+    )
+    with pytest.raises(InputError, match=r"embedding.model"):
+        encoder_of(folder).encode_pois(TEXTS)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_vectors_do_not_depend_on_partitioning_or_order(spark, qwen, tmp_path):
+    texts = [(str(n), f"place {n} " + "x" * (n % 17)) for n in range(700)]
+
+    def encode(rows, partitions):
+        frame = spark.createDataFrame(rows, "embedding_id string, text string").repartition(
+            partitions
+        )
+        chunks = encode_chunks(frame, len(rows), encoder_of(qwen), tmp_path / str(partitions))
+        return pl.read_parquet(chunks).sort("text")
+
+    assert encode(texts, 1).equals(encode(texts[::-1], 5))
+
+
+def test_a_text_is_encoded_once_and_with_none_new_no_model_is_loaded(town, qwen, tmp_path):
+    model = shutil.copytree(qwen, tmp_path / "model")
+    town.config.write_text('[pois]\npath = "pois.csv"\n[embedding]\nmodel = "./model"\n')
+    town.pois["0000"]["name"] = "the only one of its name"
+    town.run()
+    texts = {f"{poi['name']}, {poi['category']}" for poi in town.pois.values()}
+    embeddings = town.release.table("embeddings")
+    assert town.counts["texts_encoded"] == len(embeddings) == len(texts) < len(town.pois)
+    assert np.array(embeddings["vector"][:3].to_list()) == pytest.approx(
+        by_hand(qwen, embeddings["text"][:3]), abs=1e-5
+    )
+
+    town.close("0000")
+    town.add(1, category="lighthouse")
+    town.run()
+    assert town.counts["texts_encoded"] == 1
+
+    shutil.rmtree(model)  # Loading it would now fail.
+    town.reopen("0000")
+    town.run()
+    assert town.counts["texts_encoded"] == 0
+    assert ("0000", "returned") in town.changes()
+
+    build_tiny_qwen(model, seed=1)
+    with pytest.raises(InputError, match=r"(?s)embedding.model.*--refit"):
+        town.run()

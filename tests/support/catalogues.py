@@ -1,0 +1,46 @@
+"""Synthetic POIs as the Arrow tables that the codebook takes."""
+
+import numpy as np
+import pyarrow as pa
+
+from geosid.codebook.engines import on_threads
+from geosid.codebook.model import fit_codebook
+from geosid.codebook.places import hash_ids, pack
+from geosid.config.stages import CodebookSettings
+from geosid.vectors import to_lists
+
+
+def catalogue(count, *, texts=None, topics=12, seed=0, centre=(40.7, -74.0), spread=0.05):
+    """One table with the columns of both `pois` and `embeddings`."""
+    rng, texts = np.random.default_rng(seed), texts or count
+    vectors = rng.normal(size=(topics, 24))[rng.integers(topics, size=texts)]
+    vectors += 0.5 * rng.normal(size=vectors.shape)
+    text = rng.integers(texts, size=count)
+    latitude, longitude = (centre + rng.normal(0, spread, (count, 2))).T
+    return pa.table(
+        {
+            "poi_id": [f"{seed}-{n}" for n in range(count)],
+            "embedding_id": [f"{seed}-{n}" for n in text],
+            "vector": to_lists(vectors[text].astype(np.float32)),
+            "latitude": np.clip(latitude, -90, 90),
+            "longitude": (longitude + 180) % 360 - 180,
+        }
+    )
+
+
+def fit(pois, start=None, threads=None, **settings):
+    settings = CodebookSettings(**{"sizes": (8, 8, 8)} | settings)
+    with on_threads(pack(pois, pois, settings.seed), threads) as blocks:
+        return fit_codebook(blocks, settings, start)
+
+
+def labels(codebook, pois):
+    """(codes, layer 1 cosines), in the order of `pois`."""
+    blocks = pack(pois, pois, 0)
+    found = [codebook.label(places) for places in blocks]
+    keys = np.concatenate([places.keys for places in blocks])
+    order = np.argsort(keys)
+    rows = order[np.searchsorted(keys[order], hash_ids(pois["poi_id"]))]
+    return np.concatenate([f.codes for f in found])[rows], np.concatenate(
+        [f.cosine for f in found]
+    )[rows]

@@ -1,0 +1,56 @@
+"""Running geosid, spark-submit and Airflow as a user does."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from geosid.cli import app, exit_after
+
+ROOT = Path(__file__).parents[2]
+
+
+def environment(**extra):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "PYSPARK"))}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # These JVMs live for seconds, too short for the optimising compiler to pay.
+    quick_jvm = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    return (
+        inherited
+        | {"PATH": path, "SPARK_SUBMIT_OPTS": quick_jvm}
+        | {k: str(v) for k, v in extra.items()}
+    )
+
+
+def call(*command, status=0, cwd=None, **variables):
+    done = subprocess.run(
+        [str(part) for part in command],
+        env=environment(**variables),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == status, (done.stdout + done.stderr)[-5000:]
+    return done
+
+
+def geosid(capsys, *arguments, status=0):
+    """The command line in this process. Returns what it printed."""
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as ended:
+        exit_after(lambda: app([str(argument) for argument in arguments]))
+    printed = capsys.readouterr()
+    assert ended.value.code == status, printed.err
+    return printed
+
+
+def airflow_variables(home, config):
+    return {
+        "AIRFLOW_HOME": home,
+        "AIRFLOW__CORE__DAGS_FOLDER": ROOT / "dags",
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "GEOSID_CONFIG": config,
+    }
