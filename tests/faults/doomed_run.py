@@ -1,0 +1,55 @@
+"""`geosid run ARGS...` that SIGKILLs its whole process group, JVM included, at the point DIE_AT."""
+
+import os
+import signal
+import threading
+import time
+from importlib import import_module
+
+from geosid.cli import main
+from geosid.release.store import FolderStore
+
+
+def die(*_):
+    os.killpg(0, signal.SIGKILL)
+
+
+def die_in_step(name):
+    """While the step is writing, or at the latest before it is marked as done."""
+    step = import_module(f"geosid.steps.{name}")
+    work = step.run
+
+    def watch(folder, before):
+        while not set(folder.glob("*/*/_temporary")) - before:
+            time.sleep(0.005)
+        die()
+
+    def run(run):
+        folder = run.folder.path
+        threading.Thread(target=watch, args=(folder, set(folder.glob("*/*/_temporary")))).start()
+        work(run)
+        die()
+
+    step.run = run
+
+
+def die_after(method, ending):
+    original = getattr(FolderStore, method)
+
+    def patched(self, key, *rest):
+        result = original(self, key, *rest)
+        return die() if key.endswith(ending) else result
+
+    setattr(FolderStore, method, patched)
+
+
+match os.environ["DIE_AT"]:
+    case "while copying":
+        die_after("upload", "pois/part-00000.parquet")
+    case "before the swap":
+        die_after("write", "manifest.json")
+    case "after the swap":
+        die_after("write", "CURRENT")
+    case step:
+        die_in_step(step)
+main()

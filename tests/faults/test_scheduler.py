@@ -1,0 +1,81 @@
+"""The real scheduler, as `make airflow` starts it."""
+
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from geosid.release.reader import history
+from geosid.release.store import open_store
+from tests.support.processes import ROOT, airflow_variables, call, environment
+from tests.support.town import Town
+
+pytestmark = pytest.mark.faults
+
+
+def wait_until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(2)
+
+
+def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
+    town = Town(tmp_path, checkins=True)
+    town.save()
+    # A schedule that cannot also fire for today while the test runs.
+    town.config.write_text(
+        town.config.read_text() + '[airflow]\nschedule = "0 3 5,6 3 *"\nretries = 0\n'
+    )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    variables = airflow_variables(tmp_path / "airflow", town.config) | {"AIRFLOW__API__PORT": port}
+
+    def query(sql):
+        with closing(sqlite3.connect(tmp_path / "airflow" / "airflow.db", timeout=60)) as database:
+            return database.execute(sql).fetchall()
+
+    def finished(runs):
+        states = [state for (state,) in query("SELECT state FROM dag_run")]
+        assert "failed" not in states
+        return states == ["success"] * runs
+
+    log = tmp_path / "standalone.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            [ROOT / "scripts" / "airflow-standalone"],
+            env=environment(PYTHONUNBUFFERED=1, **variables),
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        wait_until(
+            lambda: "Airflow is ready" in log.read_text() and len(query("SELECT 1 FROM dag")) == 2,
+            300,
+        )
+        call("airflow", "dags", "unpause", "geosid_nightly", **variables)
+        days = "--from-date", "2024-03-05", "--to-date", "2024-03-07", "--max-active-runs", 1
+        call("airflow", "backfill", "create", "--dag-id", "geosid_nightly", *days, **variables)
+        wait_until(lambda: finished(2), 1200)
+        call("airflow", "dags", "trigger", "geosid_nightly", **variables)
+        wait_until(lambda: finished(3), 600)
+        sockets = [
+            s for p in psutil.Process(server.pid).children(True) for s in p.net_connections()
+        ]
+        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+    finally:
+        os.killpg(server.pid, signal.SIGINT)
+        server.wait(120)
+
+    assert query("SELECT count(*) FROM dag_run WHERE logical_date IS NULL") == [(1,)]
+    assert query("SELECT count(*) FROM asset_event") == [(3,)]
+    manifests = [release.manifest for release in history(open_store(town.output))][::-1]
+    assert [str(manifest.day) for manifest in manifests[:2]] == ["2024-03-04", "2024-03-05"]
+    assert [manifest.counts["checkins_after_day"] for manifest in manifests] == [400, 200, 0]

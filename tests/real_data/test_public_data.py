@@ -1,0 +1,137 @@
+"""Whole runs on the public data sets. They print the figures of docs/results.md."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+from geosid import open_release
+from geosid.config import load_settings
+from geosid.steps.runner import run_pipeline
+from tests.support import reference
+
+pytestmark = pytest.mark.real_data
+
+MINI_LM = "embedding.model=sentence-transformers/all-MiniLM-L6-v2"
+COUNTS = "checkins_kept", "users", "pois", "trajectories", "train", "validation", "test"
+
+
+@pytest.fixture(scope="module")
+def run(spark, tmp_path_factory):
+    """Outputs share one cache of embeddings."""
+    root = tmp_path_factory.mktemp("outputs")
+    (root / "cache").mkdir()
+
+    def run(name, *overrides, day=None, refit=False):
+        if not (root / name).exists():
+            (root / name / "work").mkdir(parents=True)
+            (root / name / "work" / "cache").symlink_to(root / "cache")
+        run_pipeline(load_settings(None, [f"output={root / name}", *overrides]), day, refit=refit)
+        return open_release(root / name)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def nyc(real_data):
+    folder = real_data / "foursquare_nyc"
+    checkins = f"checkins.path={folder}/checkins.csv.gz", "checkins.timezone=America/New_York"
+    return *checkins, f"pois.path={folder}/venues.csv", MINI_LM
+
+
+def counts(release):
+    return [release.manifest["counts"][name] for name in COUNTS]
+
+
+def show(title, *releases):
+    names = "cur", "icr", "avg_km", "shared_avg_km", "p90_km", "p95_km"
+    means = {name: np.mean([r.manifest["statistics"][name] for r in releases]) for name in names}
+    print(f"\n{title}:", ", ".join(f"{name} {value:.3f}" for name, value in means.items()))
+    return means
+
+
+def test_nyc(run, nyc):
+    releases = [run(f"nyc-{seed}", *nyc, f"codebook.seed={seed}") for seed in range(3)]
+    assert counts(releases[0]) == [146_615, 1_076, 5_094, 29_810, 117_292, 14_662, 14_661]
+    assert releases[0].table("sids")["sid"].n_unique() == 5_094
+    assert releases[0].manifest["fit"]["sizes"] == [32, 32, 32]
+    assert reference.codes_from_tables(releases[0]) == reference.stored_codes(releases[0])
+    means = show("NYC, three seeds", *releases)
+    assert means["avg_km"] <= 4.0
+    assert means["icr"] >= 0.35
+
+
+def test_gowalla(run, real_data):
+    folder = real_data / "gowalla_nyc"
+    checkins = f"checkins.path={folder}/checkins.txt.gz", "checkins.format=snap"
+    pois = (
+        f"pois.path={folder}/venues.tsv",
+        'pois.header=["poi_id", "name", "latitude", "longitude"]',
+    )
+    stable = run("gowalla", *checkins, *pois, MINI_LM)
+    assert counts(stable) == [62_826, 1_642, 2_353, 13_119, 50_261, 6_283, 6_282]
+    show("Gowalla", stable)
+    one_pass = run("gowalla-once", *checkins, *pois, MINI_LM, "filter.until_stable=false")
+    assert counts(one_pass)[:4] == [69_340, 1_803, 3_011, 13_952]
+
+
+def test_japan(run, real_data):
+    model = "embedding.model=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    release = run("japan", f"pois.path={real_data}/osm_japan/pois.parquet", model)
+    assert release.table("sids")["sid"].n_unique() == 59_350
+    assert show("Japan", release)["avg_km"] <= 150
+    print(release.table("indexes", ["name", "kind", "nprobe", "recall"]).unique().rows())
+
+
+def test_a_dated_replay_of_nyc_moves_no_id_and_reuses_none(run, nyc):
+    days = [
+        date(2012, 5, 1),
+        date(2012, 5, 2),
+        date(2012, 5, 15),
+        *(date(2012, m, 1) for m in range(6, 13)),
+    ]
+    given, due = {}, []
+    for day in [*days, date(2013, 1, 1), date(2013, 2, 16)]:
+        release = run("replay", *nyc, day=day)
+        assert release.manifest["day"] == str(day)
+        for poi, sid in release.table("sids", ["poi_id", "sid"]).iter_rows():
+            assert given.setdefault(poi, sid) == sid
+        assert len(set(given.values())) == len(given)
+        failed = release.table("checks").filter(~pl.col("passed"))["name"]
+        due.append(failed.str.starts_with("refit_").any())
+        print(day, len(given), failed.to_list())
+    assert (due[0], due[-1], len(given)) == (False, True, 5_094)
+    show("NYC after the replay", release)
+
+
+def test_a_refit_of_nyc_keeps_most_codes_and_adapts_to_unlike_pois(run, nyc, real_data, tmp_path):
+    checkins = pl.read_csv(real_data / "foursquare_nyc" / "checkins.csv.gz", infer_schema=False)
+    checkins.sort("local_time").head(len(checkins) * 95 // 100).write_csv(tmp_path / "early.csv")
+    early = run("refit", *nyc, f"checkins.path={tmp_path}/early.csv")
+    refitted = run("refit", *nyc, refit=True)
+    before, after = reference.stored_codes(early), reference.stored_codes(refitted)
+    kept = [
+        np.mean([before[poi][:depth] == after[poi][:depth] for poi in before]) for depth in (2, 3)
+    ]
+    print(
+        f"\nFrom {len(before)} POIs to {len(after)}, a refit keeps {kept[0]:.1%} of prefixes and {kept[1]:.1%} of SIDs"
+    )
+    assert kept[0] >= 0.85
+    assert kept[1] >= 0.70
+
+    venues = pl.read_csv(real_data / "foursquare_nyc" / "venues.csv", infer_schema=False)
+    japan = (
+        pl.read_parquet(real_data / "osm_japan" / "pois.parquet").drop_nulls().sample(3000, seed=0)
+    )
+    japan.columns = venues.columns
+    pl.concat([venues, japan.cast(pl.String)]).write_csv(tmp_path / "both.csv")
+    both = *nyc, f"pois.path={tmp_path}/both.csv", "pois.keep=all"
+    cosines = [
+        release.table("registry").filter(status="live")["cosine"].mean()
+        for release in (run("refit", *both, refit=True), run("fresh", *both))
+    ]
+    print(
+        f"With 3,000 Japanese POIs, mean cosine {cosines[0]:.4f} refitted, {cosines[1]:.4f} fresh"
+    )
+    assert cosines[0] >= 0.98 * cosines[1]

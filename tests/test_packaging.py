@@ -1,0 +1,24 @@
+import shutil
+import zipfile
+
+from tests.support.processes import ROOT, call
+
+
+def test_the_wheel_holds_every_module_and_data_file(tmp_path):
+    source = shutil.copytree(
+        ROOT,
+        tmp_path / "source",
+        ignore=shutil.ignore_patterns(
+            ".*", "build", "data", "*.egg-info", "__pycache__", "geosid-demo", "warehouse"
+        ),
+    )
+    call("python", "-m", "build", "--wheel", "--outdir", tmp_path, source)
+    [wheel] = tmp_path.glob("*.whl")
+    packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+    folders = {"geosid": source / "pipelines" / "geosid", "geosid/schemas": source / "schemas"}
+    assert packed == {
+        f"{name}/{path.relative_to(folder)}"
+        for name, folder in folders.items()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
