@@ -22,13 +22,12 @@ Fits the codebook again, starting from the old one. **Many IDs change, so retrai
 afterwards.** Trigger it when `geosid status` says "refit due". It reads all input, or up to `day`.
 """
 RUNBOOK = """
-| What you see | What it means | What to do |
-|---|---|---|
-| Skipped tasks | There was nothing new to publish | Nothing; the first skipped task's log says why |
-| `wait_for_input` failed | The day's input did not come | Deliver it, then clear the task |
-| `audit` failed | A check blocked the release | Open the report that its log names |
-| A task failed with no retry | Bad settings or input, or another run published first | Follow its log, then clear the whole run |
-| A task failed after its retries | A fault in Spark or storage | Mend it, then clear that task |
+- **Skipped tasks**: there was nothing new to publish. The first one's log says why.
+- **`wait_for_input` failed**: the day's input did not come. Deliver it, then clear the task.
+- **`audit` failed**: a check blocked the release. Open the report that its log names.
+- **A task failed with no retry**: bad settings or input, or another run published first.
+  Follow its log, then clear the whole run.
+- **A task failed after its retries**: a fault in Spark or storage. Mend it, then clear that task.
 
 Consumers keep the last release until `publish` succeeds. `geosid rollback` undoes a bad one.
 """

@@ -5,4 +5,6 @@ columns:
   code: {type: int, min: 0, about: A layer has fewer codes than its size if it saw fewer distinct vectors}
   centroid:
     type: array<float>
-    about: Of unit length. For `geo_rope`, layer 3 holds the 4 × dim matrix of `g ⊗ r`, row by row
+    about: >-
+      Of unit length. Layer 3 holds, for `geo_rope`, a 4 × dim matrix like `g ⊗ r`, row by row;
+      for `anchored`, the anchor as a point on the unit sphere

@@ -6,19 +6,11 @@ from geosid.codebook import model, places
 from geosid.codebook.distributed import labelled, packed
 from geosid.codebook.engines import on_executors, on_threads
 from geosid.codebook.model import Codebook, default_sizes, fit_codebook
-from tests.support import reference
-from tests.support.catalogues import catalogue, fit, labels
+from tests.support.catalogues import catalogue, fit, labels, mean_km
 
 
 def assert_identical(a, b):
     assert a.tables() == b.tables()
-
-
-def mean_km(codes, pois):
-    positions = np.column_stack([pois["latitude"], pois["longitude"]])
-    groups = np.unique(codes, axis=0, return_inverse=True)[1]
-    centres = [reference.centre(positions[groups == n]) for n in range(groups.max() + 1)]
-    return np.mean([reference.km(centres[n], at) for n, at in zip(groups, positions, strict=True)])
 
 
 @pytest.mark.parametrize(
@@ -28,7 +20,7 @@ def test_default_sizes_include_the_papers(pois, k):
     assert default_sizes(pois) == (k, k, k)
 
 
-@pytest.mark.parametrize("geo_layer", ["geo_rope", "none"])
+@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored", "none"])
 def test_order_blocks_and_threads_change_nothing(monkeypatch, geo_layer):
     monkeypatch.setattr(model, "MIN_SAMPLE", 500)
     pois = catalogue(3000, texts=900)
@@ -38,10 +30,11 @@ def test_order_blocks_and_threads_change_nothing(monkeypatch, geo_layer):
     assert_identical(fit(shuffled, threads=1, geo_layer=geo_layer), expected)
 
 
-def test_the_spark_engine_gives_the_local_engines_codebook_and_codes(spark, monkeypatch):
+@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored"])
+def test_the_spark_engine_gives_the_local_engines_codebook_and_codes(spark, monkeypatch, geo_layer):
     monkeypatch.setattr(model, "MIN_SAMPLE", 200)
     pois = catalogue(600, texts=200, topics=4)
-    expected = fit(pois, sizes=(4, 4, 4))
+    expected = fit(pois, sizes=(4, 4, 4), geo_layer=geo_layer)
     frame = spark.createDataFrame(pois)
     embeddings = frame.dropDuplicates(["embedding_id"])
     jobs_before = len(spark.sparkContext.statusTracker().getJobIdsForGroup())
@@ -69,9 +62,10 @@ def test_identical_texts_are_told_apart_by_place():
 
 @pytest.mark.parametrize("centre", [(90, 0), (-90, 30), (-17, 180)])
 @pytest.mark.parametrize("count", [1, 3, 200])
-def test_poles_the_date_line_and_tiny_catalogues_are_ordinary(centre, count):
+@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored"])
+def test_poles_the_date_line_and_tiny_catalogues_are_ordinary(centre, count, geo_layer):
     pois = catalogue(count, texts=2, centre=centre)
-    codebook = fit(pois)
+    codebook = fit(pois, geo_layer=geo_layer)
     assert all(np.isfinite(layer).all() for layer in codebook.layers)
     assert 0.001 <= codebook.cells.radius_km.min() <= codebook.cells.radius_km.max() < 40
     assert mean_km(labels(codebook, pois)[0], pois) < 10

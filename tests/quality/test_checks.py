@@ -54,6 +54,10 @@ class Scene:
         embedding = self.settings.embedding.model_copy(update={"vectors": None})
         self.settings = self.settings.model_copy(update={"embedding": embedding})
 
+    def call_it_anchored(self):
+        codebook = self.settings.codebook.model_copy(update={"geo_layer": "anchored"})
+        self.settings = self.settings.model_copy(update={"codebook": codebook})
+
     def evidence(self):
         def read_parent(table):
             return self.before.read(self.spark, table)
@@ -132,6 +136,7 @@ FAULTS = [
         lambda s: s.change("pois", col("category") < "d", category=pl.lit("food")),
     ),
     ("largest_group", ids.groups, lambda s: s.change("codebook_stats", largest_group=60)),
+    ("geo_token_spread", places.geo_token_spread, lambda s: s.call_it_anchored()),
     ("refit_growth", ids.refit_due, lambda s: s.change("registry", appended=col("item_id") >= 99)),
     ("refit_capacity", ids.refit_due, shrink_codebook),
     ("refit_meaning", ids.refit_due, lambda s: s.change("registry", LATER, cosine=0.5)),

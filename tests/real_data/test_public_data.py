@@ -7,9 +7,11 @@ import polars as pl
 import pytest
 
 from geosid import open_release
+from geosid.codebook.statistics import codebook_statistics
 from geosid.config import load_settings
 from geosid.steps.runner import run_pipeline
 from tests.support import reference
+from tests.support.catalogues import fit, labels
 
 pytestmark = pytest.mark.real_data
 
@@ -40,13 +42,32 @@ def nyc(real_data):
     return *checkins, f"pois.path={folder}/venues.csv", MINI_LM
 
 
+@pytest.fixture(scope="module")
+def japan(run, real_data):
+    model = "embedding.model=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    return run("japan", f"pois.path={real_data}/osm_japan/pois.parquet", model)
+
+
+@pytest.fixture(scope="module")
+def early_nyc(nyc, real_data, tmp_path_factory):
+    """The first 95% of the check-ins by time."""
+    path = tmp_path_factory.mktemp("early") / "checkins.csv"
+    checkins = pl.read_csv(real_data / "foursquare_nyc" / "checkins.csv.gz", infer_schema=False)
+    checkins.sort("local_time", maintain_order=True).head(len(checkins) * 95 // 100).write_csv(path)
+    return *nyc, f"checkins.path={path}"
+
+
 def counts(release):
     return [release.manifest["counts"][name] for name in COUNTS]
 
 
 def show(title, *releases):
-    names = "cur", "icr", "avg_km", "shared_avg_km", "p90_km", "p95_km"
-    means = {name: np.mean([r.manifest["statistics"][name] for r in releases]) for name in names}
+    return show_means(title, [release.manifest["statistics"] for release in releases])
+
+
+def show_means(title, rows):
+    names = "cur", "icr", "avg_km", "shared_avg_km", "p90_km", "p95_km", "token_spread_km"
+    means = {name: np.mean([row[name] for row in rows]) for name in names}
     print(f"\n{title}:", ", ".join(f"{name} {value:.3f}" for name, value in means.items()))
     return means
 
@@ -76,12 +97,10 @@ def test_gowalla(run, real_data):
     assert counts(one_pass)[:4] == [69_340, 1_803, 3_011, 13_952]
 
 
-def test_japan(run, real_data):
-    model = "embedding.model=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    release = run("japan", f"pois.path={real_data}/osm_japan/pois.parquet", model)
-    assert release.table("sids")["sid"].n_unique() == 59_350
-    assert show("Japan", release)["avg_km"] <= 150
-    print(release.table("indexes", ["name", "kind", "nprobe", "recall"]).unique().rows())
+def test_japan(japan):
+    assert japan.table("sids")["sid"].n_unique() == 59_350
+    assert show("Japan", japan)["avg_km"] <= 150
+    print(japan.table("indexes", ["name", "kind", "nprobe", "recall"]).unique().rows())
 
 
 def test_a_dated_replay_of_nyc_moves_no_id_and_reuses_none(run, nyc):
@@ -105,10 +124,10 @@ def test_a_dated_replay_of_nyc_moves_no_id_and_reuses_none(run, nyc):
     show("NYC after the replay", release)
 
 
-def test_a_refit_of_nyc_keeps_most_codes_and_adapts_to_unlike_pois(run, nyc, real_data, tmp_path):
-    checkins = pl.read_csv(real_data / "foursquare_nyc" / "checkins.csv.gz", infer_schema=False)
-    checkins.sort("local_time").head(len(checkins) * 95 // 100).write_csv(tmp_path / "early.csv")
-    early = run("refit", *nyc, f"checkins.path={tmp_path}/early.csv")
+def test_a_refit_of_nyc_keeps_most_codes_and_adapts_to_unlike_pois(
+    run, nyc, early_nyc, real_data, tmp_path
+):
+    early = run("refit", *early_nyc)
     refitted = run("refit", *nyc, refit=True)
     before, after = reference.stored_codes(early), reference.stored_codes(refitted)
     kept = [
@@ -135,3 +154,57 @@ def test_a_refit_of_nyc_keeps_most_codes_and_adapts_to_unlike_pois(run, nyc, rea
         f"With 3,000 Japanese POIs, mean cosine {cosines[0]:.4f} refitted, {cosines[1]:.4f} fresh"
     )
     assert cosines[0] >= 0.98 * cosines[1]
+
+
+@pytest.fixture
+def three_seeds(spark):
+    """Means over fits on a release's own vectors."""
+
+    def three_seeds(title, release, **settings):
+        pois = release.table("pois").join(release.table("embeddings"), "embedding_id").to_arrow()
+        sizes, rows = release.manifest["fit"]["sizes"], []
+        for seed in range(3):
+            codes = labels(fit(pois, sizes=sizes, seed=seed, **settings), pois)[0]
+            sids = pois.select(["latitude", "longitude", "category"])
+            for layer in range(3):
+                sids = sids.append_column(f"code_{layer + 1}", [codes[:, layer]])
+            rows.append(codebook_statistics(spark.createDataFrame(sids), sizes)[0][-1])
+        return show_means(f"{title}, {settings}", rows)
+
+    return three_seeds
+
+
+@pytest.mark.parametrize(
+    ("title", "limits_km", "icr"),
+    [
+        ("NYC", (0.25, 1.4, 1.8), 0.8),
+        ("NYC by category", (0.8, 1.1, 2.8), 0.3),
+        ("Japan", (4.5, 9, 20), 0.48),
+    ],
+)
+def test_anchored_ids_are_tight(request, run, nyc, three_seeds, title, limits_km, icr):
+    release = {
+        "NYC": lambda: run("nyc-0", *nyc),
+        "NYC by category": lambda: run("category", *nyc, "embedding.template={category}"),
+        "Japan": lambda: request.getfixturevalue("japan"),
+    }[title]()
+    *_, means = (three_seeds(title, release, geo_layer=g) for g in ("none", "geo_rope", "anchored"))
+    assert all(
+        means[f"{n}_km"] <= km
+        for n, km in zip(("avg", "shared_avg", "p95"), limits_km, strict=True)
+    )
+    assert means["icr"] >= icr
+    if title == "NYC":
+        unmatched = three_seeds(title, release, geo_layer="anchored", matching=False)
+        assert means["token_spread_km"] <= 0.55 * unmatched["token_spread_km"]
+
+
+def test_anchored_ids_stay_tight_when_five_percent_are_appended(run, nyc, early_nyc, three_seeds):
+    appended = []
+    for seed in range(3):
+        settings = "codebook.geo_layer=anchored", f"codebook.seed={seed}"
+        before = run(f"anchored-{seed}", *early_nyc, *settings).table("sids", ["poi_id", "sid"])
+        appended.append(run(f"anchored-{seed}", *nyc, *settings))
+        assert set(before.rows()) < set(appended[-1].table("sids", ["poi_id", "sid"]).rows())
+    fresh = three_seeds("NYC", appended[0], geo_layer="anchored")
+    assert show("NYC, anchored, 5% appended", *appended)["avg_km"] <= 1.3 * fresh["avg_km"]

@@ -81,6 +81,8 @@ class History:
     [(0, 4), *(pytest.param(seed, 10, marks=pytest.mark.faults) for seed in (1, 2))],
 )
 def test_no_id_moves_or_is_reused(town, seed, nights):
+    layer = "anchored" if seed % 2 == 0 else "geo_rope"
+    town.config.write_text(town.config.read_text() + f'[codebook]\ngeo_layer = "{layer}"\n')
     story = History(town, seed)
     for night in range(nights):
         for edit in story.random.sample([story.add, story.close, story.reopen, story.move], 3):

@@ -8,6 +8,7 @@ from geosid.codebook.model import fit_codebook
 from geosid.codebook.places import hash_ids, pack
 from geosid.config.stages import CodebookSettings
 from geosid.vectors import to_lists
+from tests.support import reference
 
 
 def catalogue(count, *, texts=None, topics=12, seed=0, centre=(40.7, -74.0), spread=0.05):
@@ -28,10 +29,10 @@ def catalogue(count, *, texts=None, topics=12, seed=0, centre=(40.7, -74.0), spr
     )
 
 
-def fit(pois, start=None, threads=None, **settings):
+def fit(pois, start=None, threads=None, matching=True, **settings):
     settings = CodebookSettings(**{"sizes": (8, 8, 8)} | settings)
     with on_threads(pack(pois, pois, settings.seed), threads) as blocks:
-        return fit_codebook(blocks, settings, start)
+        return fit_codebook(blocks, settings, start, matching=matching)
 
 
 def labels(codebook, pois):
@@ -44,3 +45,10 @@ def labels(codebook, pois):
     return np.concatenate([f.codes for f in found])[rows], np.concatenate(
         [f.cosine for f in found]
     )[rows]
+
+
+def mean_km(codes, pois):
+    positions = np.column_stack([pois["latitude"], pois["longitude"]])
+    groups = np.unique(codes, axis=0, return_inverse=True)[1]
+    centres = [reference.centre(positions[groups == n]) for n in range(groups.max() + 1)]
+    return np.mean([reference.km(centres[n], at) for n, at in zip(groups, positions, strict=True)])

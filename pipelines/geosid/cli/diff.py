@@ -40,10 +40,8 @@ def diff(
         ends = {"old": old, "new": later.manifest.release_id, "same_codebook": same_codebook}
         print_json(ends | {"counts": counts, "examples": examples.to_dicts()})
         return
-    out.print(
-        f"From {old} to {later.manifest.release_id}, under {'one' if same_codebook else 'another'} codebook:",
-        soft_wrap=True,
-    )
+    under = "the same codebook" if same_codebook else "another codebook"
+    out.print(f"From {old} to {later.manifest.release_id}, under {under}:", soft_wrap=True)
     out.print(", ".join(f"{count:,} {change}" for change, count in counts.items()) or "no change")
     if counts:
         table = Table(box=None, pad_edge=False)

@@ -13,7 +13,7 @@ SHOWN_RELEASES = 10
 def status(
     target: Target = None, output: Output = None, overrides: Overrides = None, as_json: Json = False
 ) -> None:
-    """Show the current release, its warnings, whether a refit is due, and the releases before it."""
+    """Show the current release, its warnings, whether a refit is due, and earlier releases."""
     store = store_at(target, output, overrides)
     summary = summarise(find_release(store))
     fields = "release_id", "kind", "day", "codebook_id"

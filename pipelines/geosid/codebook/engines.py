@@ -3,7 +3,7 @@
 import functools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +34,14 @@ class Blocks(ABC, Generic[Block]):
     ) -> Result:
         """Measure every block and merge the results, in any order."""
 
+    @abstractmethod
+    def regroup(
+        self,
+        deal: Callable[[Block], Iterable[tuple[int, Result]]],
+        merge: Callable[[Result, Result], Result],
+    ) -> "Blocks[Result]":
+        """Deal every block into numbered pieces. The pieces of one number make a new block."""
+
 
 @dataclass(frozen=True)
 class LocalBlocks(Blocks[Block]):
@@ -50,6 +58,17 @@ class LocalBlocks(Blocks[Block]):
         self, measure: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         return functools.reduce(merge, self.threads.map(measure, self.blocks))
+
+    def regroup(
+        self,
+        deal: Callable[[Block], Iterable[tuple[int, Result]]],
+        merge: Callable[[Result, Result], Result],
+    ) -> Blocks[Result]:
+        merged: dict[int, Result] = {}
+        for block in self.blocks:
+            for number, piece in deal(block):
+                merged[number] = merge(merged[number], piece) if number in merged else piece
+        return LocalBlocks(list(merged.values()), self.threads)
 
 
 @dataclass(frozen=True)
@@ -72,10 +91,21 @@ class SparkBlocks(Blocks[Block]):
         # PySpark broadcasts a large closure, and with it the centroids, by itself.
         return self.blocks.map(measure).treeReduce(merge)
 
+    def regroup(
+        self,
+        deal: Callable[[Block], Iterable[tuple[int, Result]]],
+        merge: Callable[[Result, Result], Result],
+    ) -> Blocks[Result]:
+        return SparkBlocks(self.blocks.flatMap(deal).reduceByKey(merge).values(), self.cached)
+
 
 @contextmanager
 def on_threads(blocks: Sequence[Block], threads: int | None = None) -> Iterator[Blocks[Block]]:
-    with threadpool_limits(1), ThreadPoolExecutor(threads or os.cpu_count()) as pool:
+    # OpenMP's limit is per thread, and BLAS's per process.
+    pool = ThreadPoolExecutor(
+        threads or os.cpu_count(), initializer=threadpool_limits, initargs=(1,)
+    )
+    with threadpool_limits(1), pool:
         yield LocalBlocks(blocks, pool)
 
 

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geosid.codebook.anchored import extend_groups, fit_anchors, fit_groups
 from geosid.codebook.cells import Cells, measure_cells
 from geosid.codebook.engines import Blocks
 from geosid.codebook.geo_rope import rotated
+from geosid.codebook.groups import Groups
 from geosid.codebook.kernel import label
 from geosid.codebook.kmeans import fit_kmeans
 from geosid.codebook.places import Places, draw_sample
@@ -35,38 +37,54 @@ class Labels:
 
 @dataclass(frozen=True)
 class Codebook:
-    TABLES: ClassVar = ("codebooks", "cells")
+    TABLES: ClassVar = ("codebooks", "cells", "groups")
 
     settings: CodebookSettings
     layers: tuple[Vectors, ...]
     cells: Cells
+    groups: Groups
 
     def label(self, places: Places) -> Labels:
         residuals = self._descend(places)
-        third = label(_third_layer_points(residuals, self.cells, self.settings), self.layers[2])
-        if self.settings.geo_layer == "none":
-            third = third[places.rows]
+        third = self._third_codes(residuals)
         cosine = (places.vectors * self.layers[0][residuals.codes[:, 0]]).sum(1, dtype=np.float64)
         codes = np.column_stack([residuals.codes[places.rows], third])
         return Labels(codes, cosine[places.rows], self.cells.distance_km(residuals))
 
     def extended(self, newcomers: Blocks[Places]) -> "Codebook":
         """Ready to label `newcomers`: each new two-code prefix founds its own cell."""
-        cells = measure_cells(newcomers.map(self._descend).cache())
-        return replace(self, cells=self.cells.with_new(cells))
+        residuals, groups = newcomers.map(self._descend).cache(), self.groups
+        if self.settings.geo_layer == "anchored":
+            groups = extend_groups(residuals, self.layers[2], self.settings.seed, groups)
+        return replace(self, cells=self.cells.with_new(measure_cells(residuals)), groups=groups)
 
     def tables(self) -> dict[str, pa.Table]:
         layers = [
             pa.table({"layer": [n] * len(c), "code": range(len(c)), "centroid": to_lists(c)})
             for n, c in enumerate(self.layers, start=1)
         ]
-        return {"codebooks": pa.concat_tables(layers), "cells": self.cells.to_arrow()}
+        return {
+            "codebooks": pa.concat_tables(layers),
+            "cells": self.cells.to_arrow(),
+            "groups": self.groups.to_arrow(),
+        }
 
     @staticmethod
     def from_tables(settings: CodebookSettings, tables: dict[str, pa.Table]) -> "Codebook":
         rows = tables["codebooks"].sort_by("code")
         layers = [to_matrix(rows.filter(pc.field("layer") == n)["centroid"]) for n in (1, 2, 3)]
-        return Codebook(settings, tuple(layers), Cells.from_arrow(tables["cells"]))
+        return Codebook(
+            settings,
+            tuple(layers),
+            Cells.from_arrow(tables["cells"]),
+            Groups.from_arrow(tables["groups"]),
+        )
+
+    def _third_codes(self, residuals: Places) -> Ints:
+        if self.settings.geo_layer == "anchored":
+            return self.groups.label(residuals)
+        codes = label(_third_layer_points(residuals, self.cells, self.settings), self.layers[2])
+        return codes[residuals.rows] if self.settings.geo_layer == "none" else codes
 
     def _descend(self, places: Places) -> Places:
         return places.descend(self.layers[0]).descend(self.layers[1])
@@ -81,9 +99,16 @@ def default_sizes(pois: int) -> tuple[int, int, int]:
 
 
 def fit_codebook(
-    blocks: Blocks[Places], settings: CodebookSettings, start: Codebook | None = None
+    blocks: Blocks[Places],
+    settings: CodebookSettings,
+    start: Codebook | None = None,
+    *,
+    matching: bool = True,
 ) -> Codebook:
-    """`start` must have the same sizes and come from the same encoder."""
+    """`start` must have the same sizes and come from the same encoder.
+
+    `matching=False` leaves out the last step of the anchored layer, to show what it is worth.
+    """
     assert settings.sizes
     sizes = settings.sizes
     sample = draw_sample(blocks, max(MIN_SAMPLE, 16 * max(sizes)))
@@ -102,9 +127,15 @@ def fit_codebook(
         descend = partial(Places.descend, centroids=layers[-1])
         blocks, sample = blocks.map(descend).cache(), descend(sample)
     cells = measure_cells(blocks)
+    if settings.geo_layer == "anchored":
+        log.info("layer 3 of 3")
+        anchors = fit_anchors(sample, sizes[2], settings.seed, starts[2])
+        old_groups = start.groups if start else Groups()
+        groups = fit_groups(blocks, anchors, settings.seed, old_groups, matching=matching)
+        return Codebook(settings, (*layers, anchors), cells, groups)
     third = partial(_third_layer_points, cells=cells, settings=settings)
     layers.append(fit_layer(2, blocks.map(third).cache(), third(sample)))
-    return Codebook(settings, tuple(layers), cells)
+    return Codebook(settings, tuple(layers), cells, Groups())
 
 
 def _third_layer_points(places: Places, cells: Cells, settings: CodebookSettings) -> Points:

@@ -1,4 +1,4 @@
-"""What the encoder reads about a POI. Coordinates stay out of it: place is the third layer's job."""
+"""What the encoder reads about a POI. Coordinates stay out of it: they are the third layer's."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F

@@ -69,7 +69,7 @@ def _inverted(name: str, vectors: Vectors, rng: np.random.Generator) -> faiss.In
 
 
 class _Judge:
-    """Recall against exact search in float64. Ties abound, so any hit as good as the tenth counts."""
+    """Recall against exact search in float64. Ties abound: a hit as good as the tenth counts."""
 
     def __init__(
         self, name: str, vectors: Vectors, item_ids: NDArray[np.int64], queries: Vectors

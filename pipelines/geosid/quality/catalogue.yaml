@@ -121,6 +121,12 @@ largest_group:
   max: 1000
   about: POIs under the commonest three codes. The limit is 5% of all POIs, kept between 20 and 1,000
   advice: Only the suffix tells them apart. Add attributes to embedding.template, or enlarge codebook.sizes.
+geo_token_spread:
+  severity: warn
+  about: >-
+    Mean km of a POI from the centre of all that have its `g` token. Only `anchored` promises
+    a limit: three quarters of the spread of all POIs
+  advice: A `g` token says little about where a POI is, so a model cannot learn it. Run with --refit.
 
 refit_growth:
   severity: warn

@@ -17,6 +17,7 @@ _MEASURES = (
     ids.index_recall,
     ids.refit_due,
     places.positions,
+    places.geo_token_spread,
     places.category_drift,
     visits.travel,
     visits.days,

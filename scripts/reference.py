@@ -1,0 +1,94 @@
+"""Rewrite the generated part of each reference page in docs/ from the code it describes."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import get_args
+
+from pydantic import BaseModel
+
+from geosid.config import Settings
+from geosid.config.source import Catalogue, Source
+from geosid.contracts import TABLES, contract
+from geosid.quality.catalogue import band, catalogue
+
+DOCS = Path(__file__).parents[1] / "docs"
+MARKER = "<!-- `make docs` writes the rest of this page. -->\n"
+
+
+def settings_page() -> Iterator[str]:
+    yield from _settings("Top level", Settings, [n for n in Settings.model_fields if not _model(n)])
+    for name in filter(_model, Settings.model_fields):
+        model = _model(name)
+        inherited = Source.model_fields if model is Catalogue else {}
+        title = "`[checks.NAME]`" if name == "checks" else f"`[{name}]`"
+        title += ", besides the keys of `[checkins]`" if inherited else ""
+        yield from _settings(
+            title, model, [key for key in model.model_fields if key not in inherited]
+        )
+
+
+def tables_page() -> Iterator[str]:
+    for name in TABLES:
+        terms = contract(name)
+        keys = "; ".join(", ".join(f"`{column}`" for column in key) for key in terms.keys)
+        yield (
+            f"## `{name}`\n\nOne row per {terms.row}."
+            + (f" Unique: {keys}." if keys else "")
+            + "\n"
+        )
+        yield _table(
+            ("Column", "Type", "Meaning"),
+            (
+                (
+                    f"`{column}`",
+                    f"`{c.type}`" + (" or null" if c.nullable else ""),
+                    c.about + (f". One of {', '.join(c.values)}" if c.values else ""),
+                )
+                for column, c in terms.columns.items()
+            ),
+        )
+
+
+def audit_page() -> Iterator[str]:
+    for severity, title in (("block", "Checks that block"), ("warn", "Checks that warn")):
+        checks = {name: c for name, c in catalogue().items() if c["severity"] == severity}
+        yield f"## {title}\n"
+        yield _table(
+            ("Check", "Value", "Band", "If it fails"),
+            ((f"`{name}`", c["about"], band(c), c["advice"]) for name, c in checks.items()),
+        )
+
+
+def pages() -> dict[Path, str]:
+    writers = {"settings.md": settings_page, "tables.md": tables_page, "audit.md": audit_page}
+    return {
+        DOCS / name: "\n".join([(DOCS / name).read_text().partition(MARKER)[0] + MARKER, *write()])
+        for name, write in writers.items()
+    }
+
+
+def _model(name: str) -> type[BaseModel] | None:
+    annotation = Settings.model_fields[name].annotation
+    kinds = (annotation, *get_args(annotation))
+    return next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), None)
+
+
+def _settings(title: str, model: type[BaseModel], keys: list[str]) -> Iterator[str]:
+    def default(key: str) -> str:
+        value = model.model_fields[key].get_default(call_default_factory=True)
+        return "" if value is None else f"`{json.dumps(value)}`"
+
+    yield f"## {title}\n"
+    rows = ((f"`{key}`", default(key), model.model_fields[key].description) for key in keys)
+    yield _table(("Key", "Default", "Meaning"), rows)
+
+
+def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = (header, ("---",) * len(header), *rows)
+    return "".join(f"| {' | '.join(' '.join(cell.split()) for cell in line)} |\n" for line in lines)
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)

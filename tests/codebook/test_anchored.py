@@ -1,0 +1,127 @@
+from itertools import permutations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from geosid.codebook import anchored, places
+from geosid.codebook.engines import on_threads
+from geosid.codebook.model import Codebook
+from geosid.geo import positions
+from tests.support.catalogues import catalogue, fit, labels, mean_km
+from tests.support.reference import km
+
+CITIES = [
+    (-17, 180),
+    (65, -179.9),
+    (35.7, 139.7),
+    (40.7, -74),
+    (-34, 18),
+    (78, 15),
+    (0, 0),
+    (-45, -70),
+]
+
+
+def placed(*where, prefix="p"):
+    """POIs with one text, which all fall in one cell."""
+    rows = [
+        {
+            "poi_id": f"{prefix}{n}",
+            "embedding_id": "e",
+            "vector": [1.0, 0.0],
+            "latitude": lat,
+            "longitude": lon,
+        }
+        for n, (lat, lon) in enumerate(np.array(where, float))
+    ]
+    return pa.Table.from_pylist(rows)
+
+
+def extended(codebook, newcomers):
+    with on_threads(places.pack(newcomers, newcomers, 0)) as blocks:
+        return codebook.extended(blocks)
+
+
+def test_a_synthetic_world_across_the_date_line_is_ten_times_tighter_than_geo_rope():
+    world = catalogue(4000, texts=1500, spread=0.2, centre=np.array(CITIES)[np.arange(4000) % 8])
+    tight, loose = (
+        mean_km(labels(fit(world, geo_layer=layer, sizes=(16, 16, 16)), world)[0], world)
+        for layer in ("anchored", "geo_rope")
+    )
+    print(f"anchored {tight:.1f} km, geo_rope {loose:.1f} km")
+    assert 10 * tight < loose
+
+
+def test_matching_leaves_ids_as_tight_and_ties_each_token_to_an_area():
+    pois = catalogue(3000)
+    matched, unmatched = (
+        labels(fit(pois, geo_layer="anchored", sizes=(8, 8, 16), matching=m), pois)[0]
+        for m in (True, False)
+    )
+    assert mean_km(matched, pois) == pytest.approx(mean_km(unmatched, pois))
+    assert mean_km(matched[:, 2:], pois) < 0.55 * mean_km(unmatched[:, 2:], pois)
+
+
+def test_the_matching_is_the_cheapest_of_all_by_brute_force():
+    pois = catalogue(150)
+    codebook = fit(pois, geo_layer="anchored", sizes=(3, 3, 4))
+    anchors, codes = (
+        np.column_stack(positions(codebook.layers[2])),
+        labels(codebook, pois)[0].tolist(),
+    )
+    cells = {}
+    for group in codebook.groups.to_arrow().to_pylist():
+        *cell, code, latitude, longitude = group.values()
+        costs = [
+            codes.count([*cell, code]) * km((latitude, longitude), anchor) for anchor in anchors
+        ]
+        cells.setdefault(tuple(cell), {})[code] = costs
+    assert len(cells) == 9
+    for groups in cells.values():
+        totals = {
+            choice: sum(costs[code] for costs, code in zip(groups.values(), choice, strict=True))
+            for choice in permutations(range(4), len(groups))
+        }
+        assert totals[tuple(groups)] == pytest.approx(min(totals.values()), rel=1e-4)
+
+
+def test_a_newcomer_joins_the_nearest_group_unless_a_free_anchor_is_nearer():
+    towns = placed((0, 0), (0, 1), (0, 2))
+    whole = fit(towns, geo_layer="anchored", sizes=(1, 1, 3))
+    west, middle, east = labels(whole, towns)[0][:, 2]
+    tables = whole.tables()
+    tables["groups"] = tables["groups"].filter(pa.compute.field("code_3") == west)
+    newcomers = placed((0, 0.4), (0, 2.1), (0, 1.9), prefix="new")
+    codebook = extended(Codebook.from_tables(whole.settings, tables), newcomers)
+    assert labels(codebook, newcomers)[0][:, 2].tolist() == [west, east, east]
+    assert middle not in codebook.groups.codes
+    assert tables["groups"].to_pylist()[0] in codebook.groups.to_arrow().to_pylist()
+
+
+def test_appending_five_percent_stays_near_a_fresh_fit_and_a_refit_keeps_most_ids():
+    pois = catalogue(4200)
+    old, new = pois.slice(0, 4000), pois.slice(4000)
+    settings = {"geo_layer": "anchored", "sizes": (8, 16, 16)}
+    codebook = fit(old, **settings)
+    before = labels(codebook, old)[0]
+    appended = np.vstack([before, labels(extended(codebook, new), new)[0]])
+    assert mean_km(appended, pois) < 1.3 * mean_km(labels(fit(pois, **settings), pois)[0], pois)
+    assert (labels(fit(pois, codebook, **settings), old)[0] == before).all(axis=1).mean() > 0.7
+
+
+def test_a_giant_cell_is_clustered_on_one_bounded_sample_whatever_the_blocks(monkeypatch):
+    monkeypatch.setattr(anchored, "CELL_SAMPLE", 300)
+    seen, match = [], anchored._matched_groups
+    monkeypatch.setattr(
+        anchored,
+        "_matched_groups",
+        lambda points, *rest: (seen.append(points), match(points, *rest))[1],
+    )
+    pois = catalogue(5000, texts=1)
+    for block in (5000, 700):
+        monkeypatch.setattr(places, "BLOCK_POIS", block)
+        codebook = fit(pois, geo_layer="anchored")
+    assert [len(points) for points in seen] == [300, 300]
+    assert (seen[0] == seen[1]).all()
+    assert len(np.unique(labels(codebook, pois)[0], axis=0)) == 8
