@@ -133,9 +133,7 @@ def test_a_refit_of_nyc_keeps_most_codes_and_adapts_to_unlike_pois(
     kept = [
         np.mean([before[poi][:depth] == after[poi][:depth] for poi in before]) for depth in (2, 3)
     ]
-    print(
-        f"\nFrom {len(before)} POIs to {len(after)}, a refit keeps {kept[0]:.1%} of prefixes and {kept[1]:.1%} of SIDs"
-    )
+    print(f"\nFrom {len(before)} POIs, a refit keeps {kept[0]:.1%} of cells, {kept[1]:.1%} of SIDs")
     assert kept[0] >= 0.85
     assert kept[1] >= 0.70
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from geosid.contracts import contract
 from geosid.errors import CorruptReleaseError
+from geosid.release.manifest import RESTORE
 
 if TYPE_CHECKING:
     from geosid.index.build import BuiltIndex
@@ -42,7 +43,7 @@ def from_chunks(chunks: pa.Table) -> faiss.Index:
         if hashlib.sha256(row["data"]).hexdigest() != row["sha256"]:
             raise CorruptReleaseError(
                 f"Chunk {row['chunk']} of the {row['name']} index does not match its checksum.",
-                "Restore the release from a backup, or roll back to one that `geosid verify` passes.",
+                RESTORE,
             )
         shards.setdefault(row["shard"], bytearray()).extend(row["data"])
     loaded = [faiss.deserialize_index(np.frombuffer(data, np.uint8)) for data in shards.values()]
