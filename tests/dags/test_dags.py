@@ -124,8 +124,10 @@ def test_the_sensor_waits_for_input_written_after_the_day_or_for_a_marker(town):
 
 
 def test_parsing_the_dags_loads_neither_spark_nor_torch(town):
-    program = "import runpy, sys; runpy.run_path(sys.argv[1]);"
+    program = (
+        "import runpy, sys; runpy.run_path(sys.argv[1]);"
         "print({'pyspark', 'torch'} & set(sys.modules))"
+    )
     config = town.folder / "plain.toml"
     config.write_text('[pois]\npath = "pois.csv"\n')
     variables = airflow_variables(town.folder / "airflow", config)
