@@ -115,6 +115,19 @@ def test_rollback_moves_forward_and_a_second_one_goes_further_back(store, put, c
     geosid(capsys, "verify", "--output", store.location)
 
 
+def test_a_damaged_release_can_be_rolled_back_unless_its_registry_is_hit(store, put, capsys):
+    put("one")
+    put("two", "one")
+    for table in ("sids", "pois", "registry"):
+        flip_a_byte(store, f"releases/two/{table}/part-00000.parquet")
+    assert "backup" in geosid(capsys, "rollback", store.location, status=1).err
+    flip_a_byte(store, "releases/two/registry/part-00000.parquet")
+    geosid(capsys, "rollback", store.location)
+    restored = open_release(store.location)
+    assert restored.table("sids").equals(open_release(store.location, "one").table("sids"))
+    assert restored.manifest["counts"]["ids_added"] == len(restored.table("sid_changes")) == 0
+
+
 def test_prune_keeps_the_newest_and_takes_models_with_their_release(store, put, capsys, tmp_path):
     for name, parent in (("r1", None), ("r10", "r1"), ("r0", "r10")):
         put(name, parent)

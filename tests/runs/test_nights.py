@@ -71,6 +71,7 @@ def test_a_night_of_changes_then_a_blocked_one_then_a_resize(town, capsys):
     assert town.release.id == second
     [report] = town.output.glob("work/runs/*/release/report.html")
     assert str(report) in blocked.value.remedy
+    assert "pois_lost" in geosid(capsys, "status", town.config).out
 
     town.reopen(*list(town.closed))
     town.run("codebook.sizes=[4,4,4]", refit=True)

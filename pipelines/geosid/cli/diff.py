@@ -6,7 +6,6 @@ from rich.table import Table
 from geosid.cli.console import Json, Overrides, out, plain, print_json
 from geosid.cli.options import Output, Target, store_at
 from geosid.errors import InputError
-from geosid.release.changes import changes_between
 from geosid.release.reader import find_release
 
 EXAMPLES = 5
@@ -21,6 +20,8 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Show which POIs were added, retired, renamed, moved or given new IDs between two releases."""
+    from geosid.release.changes import changes_between
+
     if output and not new:  # --output stands in for CONFIG, so the arguments are releases.
         target, old, new = None, target, old
     store = store_at(target, output, overrides)

@@ -2,10 +2,12 @@ from itertools import islice
 
 from rich.table import Table
 
-from geosid.cli.console import Json, Overrides, out, print_json
-from geosid.cli.options import Output, Target, store_at
+from geosid.cli.console import Json, Overrides, out, plain, print_json
+from geosid.cli.options import Output, Target, locations
 from geosid.cli.summary import print_summary, summarise
 from geosid.release.reader import find_release, history
+from geosid.release.store import open_store
+from geosid.runs.folder import refusals_since
 
 SHOWN_RELEASES = 10
 
@@ -14,8 +16,10 @@ def status(
     target: Target = None, output: Output = None, overrides: Overrides = None, as_json: Json = False
 ) -> None:
     """Show the current release, its warnings, whether a refit is due, and earlier releases."""
-    store = store_at(target, output, overrides)
-    summary = summarise(find_release(store))
+    where = locations(target, output, overrides)
+    store = open_store(where.output)
+    current = find_release(store)
+    summary, refusals = summarise(current), refusals_since(where.work, current.manifest.created)
     fields = "release_id", "kind", "day", "codebook_id"
     releases = [
         {field: getattr(release.manifest, field) for field in fields}
@@ -23,10 +27,12 @@ def status(
         for release in islice(history(store), None if as_json else SHOWN_RELEASES)
     ]
     if as_json:
-        print_json(summary | {"releases": releases})
+        print_json(summary | {"releases": releases, "refused_since": refusals})
         return
     out.print(f"Current release: {summary['location']}\n", soft_wrap=True)
     print_summary(summary)
+    if refusals:
+        out.print(plain(f"\nA later run was refused: {refusals[-1]}"), soft_wrap=True)
     table = Table(box=None, pad_edge=False)
     for title in ("release", "kind", "day", "codebook", "POIs"):
         table.add_column(title, overflow="fold")  # An id that is cut short cannot be copied.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,15 +55,18 @@ def _load(pin: ModelPin, device: str | None) -> Any:
 
     logging.disable_progress_bar()
     logging.set_verbosity_error()
+    # Small modules, such as Dense, would fall back on a pickle whatever `use_safetensors` says.
+    no_pickles = patch.object(torch, "load", side_effect=ValueError("some weights are pickles"))
     try:
-        model = SentenceTransformer(
-            pin.name,
-            revision=None if Path(pin.name).is_absolute() else pin.fingerprint,
-            device=device,
-            trust_remote_code=False,
-            model_kwargs={"use_safetensors": True, "dtype": torch.float32},
-            processor_kwargs={"padding_side": "left"} if pin.is_qwen3 else None,
-        )
+        with no_pickles:
+            model = SentenceTransformer(
+                pin.name,
+                revision=None if Path(pin.name).is_absolute() else pin.fingerprint,
+                device=device,
+                trust_remote_code=False,
+                model_kwargs={"use_safetensors": True, "dtype": torch.float32},
+                processor_kwargs={"padding_side": "left"} if pin.is_qwen3 else None,
+            )
     except Exception as error:  # Each library underneath has errors of its own.
         raise unusable_model(pin.name + (f" on {device}" if device else ""), error) from None
     # Qwen3 would take 32,000 tokens, and one such text would exhaust a worker's memory.

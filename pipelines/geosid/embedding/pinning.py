@@ -1,6 +1,7 @@
 """Which model, exactly, without loading it."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 from geosid.config.stages import EmbeddingSettings
@@ -59,16 +60,19 @@ def _fingerprint(folder: Path, name: str) -> str:
 
 
 def _hub_config(settings: EmbeddingSettings) -> Path:
+    """Where the model's config.json is in the hub's cache, if it has one."""
     from huggingface_hub import hf_hub_download
 
-    # sentence-transformers reads a bare name as one of its own models.
-    repository = (
-        settings.model if "/" in settings.model else f"sentence-transformers/{settings.model}"
-    )
-    try:
-        return Path(hf_hub_download(repository, "config.json", revision=settings.revision))
-    except Exception as error:  # The hub client raises its own, httpx's and the standard ones.
-        raise unusable_model(settings.model, error.__cause__ or error) from None
+    name, errors = settings.model, []
+    # sentence-transformers reads most bare names as its own models.
+    repositories = [name] if "/" in name else [f"sentence-transformers/{name}", name]
+    for repository, file in product(repositories, ("config.json", "modules.json")):
+        try:
+            found = hf_hub_download(repository, file, revision=settings.revision)
+            return Path(found).with_name("config.json")
+        except Exception as error:  # The hub client raises its own, httpx's and the standard ones.
+            errors.append(error.__cause__ or error)
+    raise unusable_model(name, errors[0])
 
 
 def _model_type(config: Path, name: str) -> object:

@@ -1,14 +1,21 @@
 """What changed for each POI between two releases, as SQL that both Spark and Polars run."""
 
+import logging
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from geosid.contracts import contract
+from geosid.errors import CorruptReleaseError
 from geosid.geo import haversine_sql
 from geosid.release.reader import StoredRelease
 
 if TYPE_CHECKING:
     import polars as pl
 
+log = logging.getLogger(__name__)
+
 MOVED_KM = 0.001
+_COMPARED = ("name", "category", "latitude", "longitude")
 
 
 def changes_sql(*, same_codebook: bool) -> str:
@@ -44,22 +51,36 @@ def changes_sql(*, same_codebook: bool) -> str:
 
 
 def changes_between(old: StoredRelease, new: StoredRelease) -> "pl.DataFrame":
+    """It needs only the old registry whole, so that a damaged release can be rolled back."""
     import polars as pl
 
-    tables = {"old_registry": old.table("registry", ["poi_id"])}
-    for side, release in (("old", old), ("new", new)):
-        tables[f"{side}_sids"] = release.table("sids", ["poi_id", "item_id", "sid"])
-        tables[f"{side}_pois"] = release.table("pois", ["poi_id", *_COMPARED])
+    registry = old.table("registry", ["poi_id", "item_id", "sid", "status"])
+    new_pois = new.table("pois", ["poi_id", *_COMPARED])
+    try:
+        old_pois = old.table("pois", new_pois.columns)
+    except CorruptReleaseError as error:
+        log.warning("%s Renamed and moved POIs are not listed.", error.cause)
+        old_pois = new_pois
+    tables = {
+        "old_registry": registry,
+        "old_sids": registry.filter(status="live"),
+        "old_pois": old_pois,
+        "new_sids": new.table("sids", ["poi_id", "item_id", "sid"]),
+        "new_pois": new_pois,
+    }
     query = changes_sql(same_codebook=old.manifest.codebook_id == new.manifest.codebook_id)
     return pl.SQLContext(tables).execute(query).sort("poi_id", "change").collect()
 
 
-_COMPARED = ("name", "category", "latitude", "longitude")
+def change_counts(by_kind: Mapping[str, int]) -> dict[str, int]:
+    """As the manifest has them."""
+    kinds = contract("sid_changes").columns["change"].values
+    return {f"ids_{kind}": by_kind.get(kind, 0) for kind in kinds}
 
 
 def _side(side: str) -> str:
     compared = ", ".join(f"p.{column} AS {side}_{column}" for column in _COMPARED)
     return (
         f"SELECT s.poi_id AS {side}_id, s.item_id AS {side}_item, s.sid AS {side}_sid, {compared} "
-        f"FROM {side}_sids AS s JOIN {side}_pois AS p ON s.poi_id = p.poi_id"
+        f"FROM {side}_sids AS s LEFT JOIN {side}_pois AS p ON s.poi_id = p.poi_id"
     )

@@ -8,7 +8,7 @@ import polars as pl
 
 from geosid.errors import CorruptReleaseError, InputError
 from geosid.quality.report import write_report
-from geosid.release.changes import changes_between
+from geosid.release.changes import change_counts, changes_between
 from geosid.release.manifest import REPORT, Manifest
 from geosid.release.publishing import generate_id, publish, with_files
 from geosid.release.reader import StoredRelease, find_release, recent_manifests
@@ -22,6 +22,7 @@ def rollback(store: Store, release_id: str | None = None) -> Manifest:
     target = find_release(store, release_id or _one_before(store, current))
     if target.manifest == current.manifest:
         raise InputError(f"{release_id} is the current release.", "Name an earlier one.")
+    registry, changes = _registry(current, target), changes_between(current, target)
     old, now = target.manifest, current.manifest
     manifest = old.model_copy(
         update={
@@ -32,6 +33,7 @@ def rollback(store: Store, release_id: str | None = None) -> Manifest:
             "kind": "rollback",
             "restores": old.release_id,
             "vocabulary": old.vocabulary | {"d": max(old.vocabulary["d"], now.vocabulary["d"])},
+            "counts": old.counts | change_counts(dict(changes.group_by("change").len().rows())),
             "notes": (f"Restores the tables of {old.release_id}.",),
         }
     )
@@ -39,8 +41,8 @@ def rollback(store: Store, release_id: str | None = None) -> Manifest:
         staged = TableFolder(Path(scratch) / "release")
         for table in set(target.tables) - {"registry", "sid_changes"}:
             target.fetch(table, staged.path)
-        staged.write_arrow("registry", _registry(current, target).to_arrow())
-        staged.write_arrow("sid_changes", changes_between(current, target).to_arrow())
+        staged.write_arrow("registry", registry.to_arrow())
+        staged.write_arrow("sid_changes", changes.to_arrow())
         write_report(staged.path / REPORT, staged, manifest, recent_manifests(store))
         manifest = with_files(manifest, staged.path)
         publish(store, staged.path, manifest)

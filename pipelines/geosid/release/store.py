@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
@@ -83,12 +84,12 @@ class FolderStore:
             path.unlink(missing_ok=True)
 
     def modified(self, prefix: str) -> dict[str, datetime]:
-        return {
-            path.relative_to(self.root).as_posix(): datetime.fromtimestamp(
-                path.stat().st_mtime, UTC
-            )
-            for path in (self.root / prefix).rglob("*")
-        }
+        found = {}
+        for path in (self.root / prefix).rglob("*"):
+            with suppress(FileNotFoundError):  # A run is publishing, and has just renamed it.
+                written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                found[path.relative_to(self.root).as_posix()] = written
+        return found
 
     def swap(self, key: str, old: str | None, new: str) -> bool:
         with FileLock(self.root / f".{key}.lock"):

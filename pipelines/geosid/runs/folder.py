@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -116,3 +117,10 @@ def inputs_in_use(work: Path) -> list[InputFile]:
     """The inputs of runs that are under way or may yet be resumed."""
     plans = filter(None, (RunFolder(path).load("plan") for path in work.glob("runs/*/")))
     return [InputFile(**file) for plan in plans for file in plan["inputs"]]
+
+
+def refusals_since(work: Path, moment: datetime) -> list[str]:
+    """Why runs that ended after `moment` published nothing, oldest first."""
+    ended = sorted((file.stat().st_mtime, file.parent) for file in work.glob("runs/*/outcome.json"))
+    outcomes = (RunFolder(path).outcome for at, path in ended if at > moment.timestamp())
+    return [outcome.message for outcome in outcomes if outcome and outcome.state == "refused"]

@@ -11,6 +11,7 @@ from geosid.errors import InputError
 from geosid.files import write_atomically
 from geosid.release.manifest import InputFile
 from geosid.release.tables import write_parquet
+from geosid.runs.parsing import ParsedFile
 from geosid.runs.spark import start_spark
 from geosid.sources import Role, list_files, probe
 
@@ -32,34 +33,43 @@ def sources_of(settings: Settings) -> dict[SourceName, tuple[Source, Role]]:
 
 def survey_inputs(settings: Settings, cache: Path) -> tuple[InputFile, ...]:
     """Raises for what is wrong with a file's head. A file that has not changed is not read."""
+    memo = cache / "checksums.json"
+    known = json.loads(memo.read_bytes()) if memo.exists() else {}
     found: list[tuple[SourceName | Literal["vectors"], Path]] = []
     for name, (source, role) in sources_of(settings).items():
-        files = list_files(source) if source.path else _exported(source, name, settings, cache)
-        for file in files:
+        for file in list_files(source) if source.path else _exported(source, name, settings, cache):
             if source.path and _is_ours(file, Path(settings.output)):
                 raise InputError(
                     f"{name}.path takes in {file}, which geosid wrote.",
                     "Keep the output outside the input folder, or narrow the path with a glob.",
                 )
-            probe(file, source, role)
-        found += [(name, file) for file in files]
+            sha256 = known.get(_stamp(file))
+            if not (
+                sha256 and ParsedFile.of(_record(name, file, sha256), source, role, cache).exists()
+            ):
+                probe(file, source, role)
+            found.append((name, file))
     if settings.embedding.vectors:
         found += [("vectors", file) for file in _vector_files(settings.embedding.vectors)]
 
-    memo = cache / "checksums.json"
-    known = json.loads(memo.read_bytes()) if memo.exists() else {}
     stamps = {file: _stamp(file) for _, file in found}
     checksums = {mark: known.get(mark) or file_sha256(file) for file, mark in stamps.items()}
     write_atomically(memo, json.dumps(checksums).encode())
-    return tuple(
-        InputFile(source=name, path=str(f), sha256=checksums[stamps[f]], bytes=f.stat().st_size)
-        for name, f in found
-    )
+    return tuple(_record(name, file, checksums[stamps[file]]) for name, file in found)
+
+
+def _record(source: SourceName | Literal["vectors"], file: Path, sha256: str) -> InputFile:
+    return InputFile(source=source, path=str(file), sha256=sha256, bytes=file.stat().st_size)
 
 
 def _stamp(file: Path) -> str:
     """Changes when the file does. The ctime moves even if a copy preserves the mtime."""
-    status = file.stat()
+    try:
+        status = file.stat()
+    except OSError as error:  # A broken link, say.
+        raise InputError(
+            f"Cannot read {file}: {error.strerror}.", "Restore or remove it."
+        ) from None
     return digest(str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geosid.config.platform import SparkSettings
-from geosid.errors import InputError
+from geosid.errors import GeosidError, InputError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -46,7 +46,9 @@ _LOCAL_DEFAULTS = {
 
 def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession":
     """Under spark-submit, whatever its command line sets comes before `settings`."""
+    from py4j.protocol import Py4JError
     from pyspark import SparkConf, SparkContext
+    from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
 
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
@@ -67,19 +69,24 @@ def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession"
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("PYTHONWARNINGS", "ignore:PySpark does not yet fully support pandas")
     conf = _DEFAULTS | (_LOCAL_DEFAULTS if is_local else {}) | given | _REQUIRED
-    spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
+    try:
+        spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
+    except (Py4JError, PySparkException) as error:
+        cause = getattr(error, "java_exception", error)
+        raise GeosidError(
+            f"Spark did not start: {cause}", "Check spark.master and spark.conf, and its log above."
+        ) from None
     if "spark.sql.shuffle.partitions" not in given:
-        # Spark's 200 would cost a small run more than its work does.
-        partitions = max(
-            spark.sparkContext.defaultParallelism, input_bytes // INPUT_BYTES_PER_PARTITION
-        )
+        # On one machine, Spark's 200 would cost a small run more than its work does.
+        least = spark.sparkContext.defaultParallelism if is_local else 200
+        partitions = max(least, input_bytes // INPUT_BYTES_PER_PARTITION)
         spark.conf.set("spark.sql.shuffle.partitions", partitions)
     return spark
 
 
 def _java_options(input_bytes: int) -> str:
     log_settings = Path(__file__).with_name("log4j2.properties").as_uri()
-    options = f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC"
+    options = f"-Dlog4j2.configurationFile={log_settings}"
     if 0 < input_bytes < SMALL_INPUT_BYTES:
         # A short run is over before the optimising compiler has earned back its time.
         options += " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"

@@ -4,8 +4,7 @@ from pyspark.sql import functions as F
 
 from geosid.codebook.distributed import labelled
 from geosid.codebook.registry import live_ids, register, unregistered
-from geosid.contracts import contract
-from geosid.release.changes import changes_sql
+from geosid.release.changes import change_counts, changes_sql
 from geosid.runs.folder import Facts
 from geosid.runs.run import Run
 from geosid.steps.fit import stored_codebook
@@ -27,9 +26,7 @@ def run(run: Run) -> Facts:
         frame.createOrReplaceTempView(name)
     run.tables.write("sid_changes", run.spark.sql(changes_sql(same_codebook=appending)))
     changes: dict[str, int] = dict(run.read("sid_changes").groupBy("change").count().collect())
-    kinds = contract("sid_changes").columns["change"].values
-    counts = {f"ids_{kind}": changes.get(kind, 0) for kind in kinds}
-    return counts | {"vocabulary": _vocabulary(run)}
+    return change_counts(changes) | {"vocabulary": _vocabulary(run)}
 
 
 def _vocabulary(run: Run) -> dict[str, int]:

@@ -11,7 +11,7 @@ from geosid.digests import digest
 from geosid.embedding.pinning import pin_model
 from geosid.errors import AuditError, ConflictError, GeosidError, InputError
 from geosid.quality.catalogue import require_known_checks
-from geosid.release.publishing import conflict, unused_id
+from geosid.release.publishing import conflict, generate_id, unused_id
 from geosid.release.reader import CURRENT, history
 from geosid.release.store import open_store, read_line
 from geosid.runs.folder import Outcome, RunFolder, resumable_folder
@@ -61,19 +61,22 @@ def _begin(settings: Settings, folder: RunFolder, day: date | None, refit: bool)
     store = open_store(settings.output)
     parent = next((release.manifest for release in history(store)), None)
     inputs = survey_inputs(settings, settings.work / "cache")
-    earlier = folder.load("plan")
-    if earlier and parent and earlier["release_id"] == parent.release_id:
-        refit = refit and not earlier["refit"]  # That try crashed only after it had published.
+    earlier = Plan(**record) if (record := folder.load("plan")) else None
+    if earlier and earlier.parent == parent:
+        release_id = earlier.release_id
+    else:  # A generated id is made anew, so that releases sort in the order they came.
+        release_id = unused_id(
+            store, generate_id() if folder.load("resumable") else folder.path.name
+        )
+    model = pin_model(settings.embedding, parent.model if parent else None)
     plan = Plan(
-        release_id=unused_id(store, folder.path.name),
-        parent=parent,
-        day=day,
-        refit=refit,
-        inputs=inputs,
-        model=pin_model(settings.embedding, parent.model if parent else None),
+        release_id=release_id, parent=parent, day=day, refit=refit, inputs=inputs, model=model
     )
     require_same_codebook(plan, settings)
     require_work(plan, settings)
+    if earlier and parent and earlier.release_id == parent.release_id and earlier.refit:
+        # That try crashed only after it had published, and the same refit is not wanted twice.
+        require_work(plan.model_copy(update={"refit": False}), settings)
     folder.save("plan", plan.model_dump(mode="json"))
     return Run(settings, plan, folder, store)
 
