@@ -1,12 +1,13 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import NoReturn
 
 import typer
 
-from geosid.cli import demo, diff, inspect, prune, report, rollback, run, status, verify
+from geosid.cli import compare, demo, diff, inspect, prune, report, rollback, run, status, verify
 from geosid.cli.console import err, plain
 from geosid.errors import GeosidError
 
@@ -26,6 +27,7 @@ for command in (
     verify.verify,
     rollback.rollback,
     prune.prune,
+    compare.compare,
 ):
     app.command()(command)
 
@@ -36,6 +38,8 @@ def main() -> NoReturn:
 
 def exit_after(program: Callable[[], object]) -> NoReturn:
     """Expected failures print their cause and remedy, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Under cron, its encoding may be ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         program()
     except GeosidError as error:

@@ -8,7 +8,8 @@ import typer
 
 from geosid.config.load import load_locations
 from geosid.config.settings import Locations
-from geosid.release.store import Store, open_store
+from geosid.errors import InputError
+from geosid.release.store import FolderStore, Store, open_store
 
 Output = Annotated[
     str | None, typer.Option(metavar="DIR", help="Where releases are: a folder or an s3:// URL.")
@@ -26,6 +27,10 @@ Day = Annotated[
 Refit = Annotated[
     bool, typer.Option("--refit", help="Fit the codebook again. Models must be retrained after it.")
 ]
+ReleaseId = Annotated[
+    str | None, typer.Option(metavar="ID", help="An earlier release than the current one.")
+]
+Page = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")]
 
 
 def locations(target: str | None, output: str | None, overrides: list[str] | None) -> Locations:
@@ -38,3 +43,17 @@ def locations(target: str | None, output: str | None, overrides: list[str] | Non
 
 def store_at(target: str | None, output: str | None, overrides: list[str] | None) -> Store:
     return open_store(locations(target, output, overrides).output)
+
+
+def page_path(to: Path, store: Store) -> Path:
+    page = to.expanduser().absolute()
+    if isinstance(store, FolderStore):
+        releases = (store.root / "releases").resolve()
+        if page.resolve().is_relative_to(releases):
+            raise InputError(
+                f"{page} is inside {releases}, and a published release never changes.",
+                "Give --to a file somewhere else.",
+            )
+    if page.is_dir():
+        raise InputError(f"{page} is a folder.", f"Name a file, such as --to {page}/page.html.")
+    return page

@@ -20,14 +20,18 @@ def write_report(
     target: Path, tables: TableFolder, manifest: Manifest, ancestors: Sequence[Manifest]
 ) -> None:
     """`tables` holds the release's tables, `checks` among them. `ancestors` is newest first."""
-    page = _template().render(gather_facts(tables, manifest, ancestors))
+    page = load_template(__package__, "page.html.jinja").render(
+        gather_facts(tables, manifest, ancestors)
+    )
     write_atomically(target, page.encode())
 
 
 @cache
-def _template() -> jinja2.Template:
+def load_template(package: str, name: str) -> jinja2.Template:
+    """A page of `package`. It has its own charts.yaml, and the report's layout and macros."""
+    loaders = [jinja2.PackageLoader(source, "") for source in (package, __package__)]
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
@@ -37,6 +41,10 @@ def _template() -> jinja2.Template:
         "percent": figures.percent,
         "km": figures.km,
     }
-    charts = yaml.safe_load(files(__package__).joinpath("charts.yaml").read_text(encoding="utf-8"))
+    charts = _charts(__package__) | _charts(package)
     environment.globals |= {"charts": charts, "vega_bundle": vl_convert.javascript_bundle}
-    return environment.get_template("page.html.jinja")
+    return environment.get_template(name)
+
+
+def _charts(package: str) -> dict[str, object]:
+    return dict(yaml.safe_load(files(package).joinpath("charts.yaml").read_text(encoding="utf-8")))

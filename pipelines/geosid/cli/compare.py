@@ -1,0 +1,83 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from geosid.cli.console import Json, Overrides, err, out, print_json
+from geosid.cli.options import Output, Page, ReleaseId, Target, page_path, store_at
+from geosid.release.reader import find_release
+
+if TYPE_CHECKING:
+    from geosid.compare.trials import Result
+
+
+def compare(
+    target: Target = None,
+    methods: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME,...",
+            help="Methods, such as geo_rope, or groups: product, baselines, ablations, all.",
+        ),
+    ] = "product,baselines",
+    seeds: Annotated[
+        int, typer.Option(metavar="N", min=1, max=100, help="How many times to fit each method.")
+    ] = 3,
+    release: ReleaseId = None,
+    to: Page = Path("compare.html"),
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Fit several methods on a release's vectors and compare their IDs. Nothing is published."""
+    from geosid.compare.inputs import codebook_settings, read_catalogue
+    from geosid.compare.methods import choose
+    from geosid.compare.page import write_page
+    from geosid.compare.trials import try_method
+    from geosid.runs.progress import showing
+
+    chosen = choose(methods)
+    store = store_at(target, output, overrides)
+    stored = find_release(store, release)
+    page = page_path(to, store)
+    settings = codebook_settings(stored.manifest, overrides or [])
+    catalogue = read_catalogue(stored)
+    seed_values = list(range(settings.seed, settings.seed + seeds))
+
+    results = []
+    for number, method in enumerate(chosen, start=1):
+        with showing(f"{number}/{len(chosen)} {method}"):
+            results.append(try_method(method, catalogue, settings, seed_values))
+
+    setup = {
+        "release_id": stored.manifest.release_id,
+        "pois": len(catalogue.pois),
+        "model": stored.manifest.model.name,
+        "dim": stored.manifest.fit.dim,
+        **settings.model_dump(include={"sizes", "alpha", "beta"}),
+        "seeds": seed_values,
+    }
+    # Results first: they may have taken minutes, and the page may turn out not to be writable.
+    if as_json:
+        figures = {r.method: {name: asdict(s) for name, s in r.figures.items()} for r in results}
+        print_json(setup | {"methods": figures})
+    else:
+        _print_table(results)
+    write_page(page, setup, catalogue, results)
+    err.print(f"Wrote {page}", soft_wrap=True)
+
+
+def _print_table(results: Sequence["Result"]) -> None:
+    from geosid.compare.table import TITLES, written
+
+    table = Table("method", box=None, pad_edge=False)
+    for title in TITLES.values():
+        table.add_column(title, justify="right")
+    for result in results:
+        table.add_row(result.method, *(" ".join(cell).strip() for cell in written(result)))
+    # At its own width: squeezed into a narrow terminal, figures would be cut short.
+    table.width = out.measure(table, options=out.options.update_width(1000)).maximum
+    out.print(table, crop=False)

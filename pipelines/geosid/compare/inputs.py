@@ -1,0 +1,45 @@
+"""What a comparison takes from a release: its POIs, their vectors and its codebook's settings."""
+
+from collections.abc import Sequence
+
+from geosid.codebook.places import COLUMNS
+from geosid.compare.trials import Catalogue
+from geosid.config.load import parse_overrides, validated
+from geosid.config.section import Section
+from geosid.config.stages import CodebookSettings
+from geosid.errors import InputError
+from geosid.quality.report.scanning import poi_label
+from geosid.release.manifest import Manifest
+from geosid.release.reader import StoredRelease
+
+# Some ablations hold a vector four times as wide for every POI, in a few copies.
+MAX_POIS = 500_000
+MAX_VALUES = 64_000_000  # POIs × dimensions
+
+
+class _Overridden(Section):
+    """So that an error names a setting as it was typed: `codebook.alpha`."""
+
+    codebook: CodebookSettings
+
+
+def codebook_settings(manifest: Manifest, overrides: Sequence[str]) -> CodebookSettings:
+    """The release's, but for any `codebook.KEY=VALUE`."""
+    settings = parse_overrides(overrides).get("codebook", {})
+    if isinstance(settings, dict):
+        settings = manifest.settings["codebook"] | {"sizes": manifest.fit.sizes} | settings
+    return validated(_Overridden, {"codebook": settings}).codebook
+
+
+def read_catalogue(release: StoredRelease) -> Catalogue:
+    count, dim = release.manifest.counts["pois"], release.manifest.fit.dim
+    if count > (limit := min(MAX_POIS, MAX_VALUES // dim)):
+        raise InputError(
+            f"The release has {count:,} POIs. A comparison runs in memory, and takes up to "
+            f"{limit:,} at {dim} dimensions.",
+            "Publish one region's POIs to another output, and compare on that.",
+        )
+    pois = release.table("pois", [*COLUMNS, "name", "category"]).select(*COLUMNS, poi_label(40))
+    embeddings = release.table("embeddings", ["embedding_id", "vector"])
+    # Sorted, because the baselines depend on the order of rows, which Spark does not keep.
+    return Catalogue(pois.sort("poi_id").to_arrow(), embeddings.to_arrow())

@@ -1,0 +1,71 @@
+"""One cell's POIs on a square, with the centres of the IDs that each method gives them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from geosid.codebook.points import Ints
+from geosid.compare.statistics import group
+from geosid.compare.trials import Catalogue, Result
+from geosid.geo import Floats, bearing, haversine_km
+
+SHOWN_POIS = 200
+HALF_SIDE = 100  # of a map, in the units of the template's viewBox
+_LEAST_REACH_KM = 0.1
+
+
+def cell_maps(catalogue: Catalogue, results: Sequence[Result]) -> dict[str, Any]:
+    """The same POIs under every method: those of the first method's largest cell."""
+    latitude, longitude = catalogue.positions
+    cells = group(results[0].codes[:, :2], latitude, longitude)
+    largest = cells.size.argmax()
+    members = np.flatnonzero(cells.number == cells.number[largest])
+    shown = np.random.default_rng(0).permutation(members)[:SHOWN_POIS]
+
+    def project(lat: Floats, lon: Floats) -> Floats:
+        """(n, 2) km east and south. Azimuthal, so the date line and the poles are no edge."""
+        ends = cells.latitude[largest], cells.longitude[largest], lat[shown], lon[shown]
+        km, angle = haversine_km(*ends), bearing(*ends)
+        return np.column_stack([km * np.sin(angle), -km * np.cos(angle)])
+
+    spots_km = project(latitude, longitude)
+    middle_km = (spots_km.min(axis=0) + spots_km.max(axis=0)) / 2
+    reach_km = max(np.abs(spots_km - middle_km).max(), _LEAST_REACH_KM)
+    names = catalogue.pois["name"].take(shown).to_pylist()
+
+    def on_square(km: Floats) -> Any:
+        return ((km - middle_km) * HALF_SIDE / reach_km).round(1).tolist()
+
+    def draw(result: Result) -> dict[str, Any]:
+        ids = group(result.codes, latitude, longitude)
+        columns = {
+            "name": names,
+            "sid": ["<a_{}><b_{}><g_{}>".format(*codes) for codes in result.codes[shown]],
+            "rank": _ranks(ids.number[shown]).tolist(),
+            "spot": on_square(spots_km),
+            "centre": on_square(project(ids.latitude, ids.longitude)),
+        }
+        rows = zip(*columns.values(), strict=True)
+        return {
+            "method": result.method,
+            "ids": len(np.unique(ids.number[members])),
+            "avg_km": float(ids.km[members].mean()),
+            "pois": [dict(zip(columns, row, strict=True)) for row in rows],
+        }
+
+    return {
+        "prefix": "<a_{}><b_{}>".format(*results[0].codes[largest]),
+        "pois": len(members),
+        "shown": len(shown),
+        "names": Counter(catalogue.pois["name"].take(members).to_pylist()).most_common(3),
+        "side_km": 2 * float(reach_km),
+        "maps": [draw(result) for result in results],
+    }
+
+
+def _ranks(numbers: Ints) -> Ints:
+    """Groups renumbered from the largest down, so that the large ones never share a colour."""
+    _, dense, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-sizes, kind="stable"))[dense]

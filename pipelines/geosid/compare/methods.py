@@ -1,0 +1,110 @@
+"""Every method by name. A method takes POIs and settings, and gives each POI three codes."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations, product
+
+import numpy as np
+
+from geosid.codebook.engines import on_threads
+from geosid.codebook.model import fit_codebook
+from geosid.codebook.places import Places
+from geosid.codebook.points import Ints, Vectors
+from geosid.compare.ablations import ablation
+from geosid.compare.euclidean import rq_kmeans, rq_opq
+from geosid.compare.geography import TURNS, add, concatenate, global_frame, rotate
+from geosid.config.stages import CodebookSettings
+from geosid.errors import InputError
+
+# The codes are (n, 3), in the order of the blocks' POIs, and each is below its layer's size.
+Method = Callable[[Sequence[Places], CodebookSettings], Ints]
+
+WEIGHTS = (0.0, 0.25, 0.5, 1.0)
+
+
+def _codebook(*, matching: bool = True, **changes: object) -> Method:
+    """The pipeline's own fit, with `changes` to its settings."""
+
+    def method(blocks: Sequence[Places], settings: CodebookSettings) -> Ints:
+        with on_threads(blocks) as engine:
+            codebook = fit_codebook(engine, settings.model_copy(update=changes), matching=matching)
+        return np.concatenate([codebook.label(places).codes for places in blocks])
+
+    return method
+
+
+def _on_vectors(quantise: Callable[[Vectors, Sequence[int], int], Ints]) -> Method:
+    """A baseline, which sees one vector per POI and no positions."""
+
+    def method(blocks: Sequence[Places], settings: CodebookSettings) -> Ints:
+        assert settings.sizes
+        vectors = np.concatenate([places.vectors[places.rows] for places in blocks])
+        return quantise(vectors, settings.sizes, settings.seed)
+
+    return method
+
+
+def _rq_vae(vectors: Vectors, sizes: Sequence[int], seed: int) -> Ints:
+    from geosid.compare.rq_vae import rq_vae  # torch takes seconds to load.
+
+    return rq_vae(vectors, sizes, seed)
+
+
+FAMILIES: dict[str, dict[str, Method]] = {
+    "product": {
+        "geo_rope": _codebook(geo_layer="geo_rope"),
+        "anchored": _codebook(geo_layer="anchored"),
+        "anchored_unmatched": _codebook(geo_layer="anchored", matching=False),
+        "none": _codebook(geo_layer="none"),
+    },
+    "baselines": {
+        "rq_kmeans": _on_vectors(rq_kmeans),
+        "rq_opq": _on_vectors(rq_opq),
+        "rq_vae": _on_vectors(_rq_vae),
+    },
+    "coordinates": {
+        "rope_global": partial(ablation, frame=global_frame),
+        "concat_local": partial(ablation, mix=concatenate),
+        "concat_global": partial(ablation, mix=concatenate, frame=global_frame),
+        "add_local": partial(ablation, mix=add),
+        "add_global": partial(ablation, mix=add, frame=global_frame),
+    },
+    "layers": {
+        "rope_layer2": partial(ablation, layers=(2,)),
+        "rope_both_layers": partial(ablation, layers=(2, 3)),
+    },
+    "rotations": {
+        f"rope_{''.join(turns)}": partial(ablation, mix=partial(rotate, turns=turns))
+        for count in (1, 2, 3)  # All four are `geo_rope`.
+        for turns in combinations(TURNS, count)
+    },
+    "weights": {
+        f"alpha{alpha:g}_beta{beta:g}": _codebook(geo_layer="geo_rope", alpha=alpha, beta=beta)
+        for alpha, beta in product(WEIGHTS, repeat=2)
+    },
+}
+METHODS = {name: method for family in FAMILIES.values() for name, method in family.items()}
+FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}
+
+# A group starts with the methods that its own are to be read against.
+_ABLATIONS = ("coordinates", "layers", "rotations", "weights")
+GROUPS = {
+    "product": [*FAMILIES["product"]],
+    "baselines": ["none", *FAMILIES["baselines"]],
+    **{family: ["geo_rope", "none", *FAMILIES[family]] for family in _ABLATIONS},
+    "ablations": ["geo_rope", "none", *(name for f in _ABLATIONS for name in FAMILIES[f])],
+    "all": [*METHODS],
+}
+
+
+def choose(names: str) -> list[str]:
+    """The methods that comma-separated names of methods and groups stand for, each once."""
+    asked = [name.strip() for name in names.split(",")]
+    if unknown := [name for name in asked if name not in METHODS and name not in GROUPS]:
+        lists = f"Groups: {', '.join(GROUPS)}.", f"Methods: {', '.join(METHODS)}."
+        raise InputError(
+            f"There is no method or group {', '.join(map(repr, unknown))}.",
+            "\n".join(textwrap.fill(text, 80, break_on_hyphens=False) for text in lists),
+        )
+    return list(dict.fromkeys(method for name in asked for method in GROUPS.get(name, [name])))

@@ -1,0 +1,59 @@
+"""The figures of `codebook_stats` for three-code IDs, in memory, and their spread over seeds."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from geosid.codebook.points import Ints
+from geosid.geo import Floats, haversine_km, positions, unit_vectors
+
+Figures = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """For each POI, about the POIs that have the same codes. Every array is (n,)."""
+
+    number: Ints  # from 0, without gaps
+    size: Ints
+    latitude: Floats  # of the geo-centroid
+    longitude: Floats
+    km: Floats  # from the POI to the geo-centroid
+
+
+@dataclass(frozen=True)
+class Summary:
+    mean: float | None
+    sd: float | None  # the sample standard deviation, which takes two values
+    values: Sequence[float | None]  # one per seed
+
+
+def group(codes: Ints, latitude: Floats, longitude: Floats) -> Groups:
+    """`codes` is (n, any number of layers)."""
+    _, number, sizes = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
+    sums = [np.bincount(number, axis) for axis in unit_vectors(latitude, longitude).T]
+    lat0, lon0 = positions(np.column_stack(sums)[number])
+    km = np.where(sizes[number] > 1, haversine_km(lat0, lon0, latitude, longitude), 0)
+    return Groups(number, sizes[number], lat0, lon0, km)
+
+
+def measure(codes: Ints, latitude: Floats, longitude: Floats, sizes: Sequence[int]) -> Figures:
+    ids = group(codes, latitude, longitude)
+    shared = ids.size > 1
+    return {
+        "cur": int(ids.number.max() + 1) / math.prod(sizes),
+        "icr": float(np.mean(~shared)),
+        "avg_km": float(ids.km.mean()),
+        "shared_avg_km": float(ids.km[shared].mean()) if shared.any() else None,
+        "p95_km": float(np.percentile(ids.km, 95)),
+        "token_spread_km": float(group(codes[:, 2:], latitude, longitude).km.mean()),
+    }
+
+
+def summarise(values: Sequence[float | None]) -> Summary:
+    known = [value for value in values if value is not None]
+    mean = statistics.fmean(known) if known else None
+    return Summary(mean, statistics.stdev(known) if len(known) > 1 else None, values)

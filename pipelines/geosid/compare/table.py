@@ -1,0 +1,28 @@
+"""The results as text, the same in the terminal and on the page."""
+
+from geosid.compare.statistics import Summary
+from geosid.compare.trials import Result
+
+TITLES = {
+    "cur": "CUR %",
+    "icr": "ICR %",
+    "avg_km": "avg km",
+    "shared_avg_km": "shared avg km",
+    "p95_km": "p95 km",
+    "token_spread_km": "g spread km",
+    "seconds": "seconds",
+}
+
+
+def written(result: Result) -> list[tuple[str, str]]:
+    """Each figure's mean and spread, in the order of TITLES."""
+    return [_written(result.figures[name], title) for name, title in TITLES.items()]
+
+
+def _written(summary: Summary, title: str) -> tuple[str, str]:
+    if summary.mean is None:
+        return "–", ""
+    scale = 100 if title.endswith("%") else 1
+    decimals = 2 if title.endswith("km") and summary.mean < 10 else 1
+    spread = "" if summary.sd is None else f"±{summary.sd * scale:.{decimals}f}"
+    return f"{summary.mean * scale:.{decimals}f}", spread

@@ -1,0 +1,61 @@
+"""Fitting one method on a catalogue, once for each seed."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from geosid.codebook.places import hash_ids, pack
+from geosid.codebook.points import Ints
+from geosid.compare.methods import METHODS
+from geosid.compare.statistics import Summary, measure, summarise
+from geosid.config.stages import CodebookSettings
+from geosid.geo import Floats
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The tables that `pack` takes. For the page, `pois` also has `name`."""
+
+    pois: pa.Table
+    embeddings: pa.Table
+
+    @property
+    def positions(self) -> tuple[Floats, Floats]:
+        return self.pois["latitude"].to_numpy(), self.pois["longitude"].to_numpy()
+
+
+@dataclass(frozen=True)
+class Result:
+    method: str
+    figures: dict[str, Summary]
+    codes: Ints  # (n, 3), under the first seed
+
+
+def try_method(
+    method: str, catalogue: Catalogue, settings: CodebookSettings, seeds: Sequence[int]
+) -> Result:
+    assert settings.sizes
+    # An untimed fit of one POI loads the method's libraries.
+    fit(method, Catalogue(catalogue.pois[:1], catalogue.embeddings), settings)
+    fits = [fit(method, catalogue, settings.model_copy(update={"seed": seed})) for seed in seeds]
+    rows = [
+        measure(codes, *catalogue.positions, settings.sizes) | {"seconds": seconds}
+        for codes, seconds in fits
+    ]
+    figures = {name: summarise([row[name] for row in rows]) for name in rows[0]}
+    return Result(method, figures, fits[0][0])
+
+
+def fit(method: str, catalogue: Catalogue, settings: CodebookSettings) -> tuple[Ints, float]:
+    """The codes, in the order of `catalogue.pois`, and the seconds it took to fit and label."""
+    blocks = pack(catalogue.pois, catalogue.embeddings, settings.seed)
+    started = time.perf_counter()
+    codes = METHODS[method](blocks, settings)
+    seconds = time.perf_counter() - started
+    keys = np.concatenate([places.keys for places in blocks])
+    order = np.argsort(keys)
+    wanted = hash_ids(catalogue.pois["poi_id"], settings.seed)
+    return codes[order[np.searchsorted(keys[order], wanted)]], seconds

@@ -1,0 +1,26 @@
+"""A synthetic release with what a comparison reads, built without Spark."""
+
+from pathlib import Path
+
+import polars as pl
+
+from geosid.config.stages import CodebookSettings
+from geosid.release.publishing import publish, with_files
+from geosid.release.store import open_store
+from tests.quality.report.drafts import city, draft_of
+
+SETTINGS = CodebookSettings(alpha=0.3, seed=7)
+SIZES = (3, 4, 5)
+
+
+def published(pois, folder: Path, name: str = "Cafe", **manifest) -> str:
+    """The output folder. `pois` comes from `catalogue`."""
+    draft = draft_of(city(sizes=SIZES), folder)
+    rows = pl.from_arrow(pois)
+    draft.write("pois", rows.drop("vector").with_columns(name=pl.lit(name)))
+    draft.write("embeddings", rows.select("embedding_id", "vector").unique("embedding_id"))
+    recorded = {"codebook": SETTINGS.model_dump(exclude={"engine"})}
+    draft.change(**{"settings": recorded, "counts": {"pois": len(rows)}} | manifest)
+    staged = draft.tables.path
+    publish(open_store(folder / "output"), staged, with_files(draft.manifest, staged))
+    return str(folder / "output")
