@@ -36,6 +36,11 @@ def link_or_copy(source: Path, target: Path) -> None:
             shutil.copyfile(source, partial)
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` raises on a name such as `~data`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def remove_tree(folder: Path) -> None:
     if folder.exists():
         shutil.rmtree(folder)

@@ -158,6 +158,53 @@ def test_a_flipped_byte_is_caught_by_verify_and_by_the_reader(store, put, capsys
     assert "manifest.json" in geosid(capsys, "verify", store.location, status=1).err
 
 
+@pytest.mark.parametrize("fault", ["one back", "lost", "lost with its copy"])
+def test_nothing_builds_on_a_pointer_that_was_moved_or_lost(store, put, capsys, fault):
+    put("one")
+    put("two", "one")
+    store.write("CURRENT", b"one") if fault == "one back" else store.delete("CURRENT")
+    if fault == "lost with its copy":
+        store.delete(".newest")
+    with pytest.raises(CorruptReleaseError, match="two is a later release"):
+        put("again", "one" if fault == "one back" else None)
+    for command in (["prune", "--keep", "1"], ["rollback"]):
+        assert "changed or lost" in geosid(capsys, *command, store.location, status=1).err
+    assert folders(store) == {"one", "two"}
+
+
+def test_a_stalled_run_loses_even_if_its_parents_name_has_come_round_again(store, put):
+    put("monday")
+    stalled = find_release(store).manifest.model_copy(
+        update={"release_id": "stalled", "parent": "monday", "sequence": 2, "files": ()}
+    )
+    put("tuesday", "monday")
+    upkeep.delete_release(store, "monday")
+    put("monday", "tuesday")
+    with pytest.raises(ConflictError):
+        publish(store, None, stalled)
+
+
+def test_prune_spares_foreign_files_runs_in_progress_and_releases_beyond_a_gap(
+    store, put, capsys, monkeypatch
+):
+    monkeypatch.setattr(upkeep, "ORPHAN_AGE", timedelta(seconds=-5))
+    for name, parent in (("a", None), ("b", "a"), ("c", "b")):
+        put(name, parent)
+    for key in (".DS_Store", "README", "v1.0/notes.txt", "retry/sids/part-00000.parquet"):
+        store.write(f"releases/{key}", b"")
+    assert upkeep.prunable(store, 3) == ["retry"]
+    assert upkeep.prunable(store, 3, in_progress=["retry"]) == []
+
+    flip_a_byte(store, "releases/b/manifest.json")
+    geosid(capsys, "status", store.location)
+    for _ in ("damaged", "lost"):
+        verdict = json.loads(geosid(capsys, "verify", store.location, "--json", status=1).out)
+        assert [name for name, faults in verdict["problems"].items() if faults] == ["b"]
+        assert upkeep.prunable(store, 1) == ["a", "b", "retry"]
+        store.delete("releases/b/manifest.json")
+    assert upkeep.prunable(store, 3) == []
+
+
 def test_a_newer_format_is_refused(store, put):
     put("one")
     store.write("releases/one/manifest.json", b'{"format_version": 99}')
@@ -169,11 +216,13 @@ def test_the_pipeline_appends_to_s3_from_a_machine_that_has_nothing_cached(town,
     town.output = f"{bucket}/whole"
     town.run(f"workdir={town.folder / 'first'}")
     before = town.sids()
-    town.add(5)
+    town.add(5, category="airport")
     town.run(f"workdir={town.folder / 'second'}")
+    cells = town.release.table("cells")
     assert before.items() < town.sids().items()
     geosid(capsys, "rollback", town.output)
     assert town.sids() == before
+    assert town.release.table("cells").equals(cells)
     assert len(town.release.table("registry").filter(status="retired")) == 5
 
 

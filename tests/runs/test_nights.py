@@ -102,6 +102,24 @@ def test_changed_codebook_settings_point_to_refit(published, change):
         published.run(change)
 
 
+@pytest.mark.xdist_group("published")
+def test_a_day_in_the_future_is_refused(published):
+    with pytest.raises(InputError, match="in the future"):
+        published.run(day=365 * 100)
+
+
+@pytest.mark.xdist_group("published")
+def test_precomputed_vectors_of_another_model_point_to_refit(published, tmp_path):
+    vectors = pl.read_parquet(published.folder / "vectors.parquet")
+    vectors.with_columns(pl.col("vector").list.reverse()).write_parquet(tmp_path / "new.parquet")
+    changes = (
+        f"output={published.copy_output(tmp_path)}",
+        f"embedding.vectors={tmp_path}/new.parquet",
+    )
+    with pytest.raises(InputError, match=r"(?s)vectors of most POIs changed.*--refit"):
+        published.run(*changes)
+
+
 def test_a_failed_run_resumes_and_redoes_only_what_changed(town, monkeypatch, capsys):
     def steps_skipped():
         lines = capsys.readouterr().err.splitlines()
@@ -128,6 +146,10 @@ def test_jobs_hold_their_order_and_the_slower_of_two_runs_loses(town):
     run_step("ingest", settings, "slow")
     with pytest.raises(InputError, match="fit needs embed"):
         run_step("fit", settings, "slow")
+    for name in ("filter", "ingest"):  # Done again, a step voids those that built on it.
+        run_step(name, settings, "slow")
+    with pytest.raises(InputError, match="embed needs filter"):
+        run_step("embed", settings, "slow")
 
     for step in STEPS:
         run_step(step.name, settings, "manual__2024-03-01T00:00:00+00:00")

@@ -7,7 +7,19 @@ from typing import NoReturn
 
 import typer
 
-from geosid.cli import compare, demo, diff, inspect, prune, report, rollback, run, status, verify
+from geosid.cli import (
+    compare,
+    demo,
+    diff,
+    inspect,
+    prune,
+    report,
+    rollback,
+    run,
+    status,
+    synth,
+    verify,
+)
 from geosid.cli.console import err, plain
 from geosid.errors import GeosidError
 
@@ -28,6 +40,7 @@ for command in (
     rollback.rollback,
     prune.prune,
     compare.compare,
+    synth.synth,
 ):
     app.command()(command)
 

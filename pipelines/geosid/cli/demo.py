@@ -37,7 +37,7 @@ def demo(
 
 def write_demo(folder: Path) -> Path:
     """Write the synthetic input, and return its settings file."""
-    from geosid.synthetic import synthetic_city
+    from geosid.synthetic import World
 
     config = folder / "demo.toml"
     if (folder / "CURRENT").exists() and not config.exists():
@@ -45,7 +45,7 @@ def write_demo(folder: Path) -> Path:
             f"{folder} holds releases of other data.", "Give the demo its own --output."
         )
     (folder / "synthetic").mkdir(parents=True, exist_ok=True)
-    pois, checkins = synthetic_city()
+    [pois], [checkins] = World().catalogue(), World().visits()
     pois.write_csv(folder / "synthetic" / "pois.csv")
     checkins.write_csv(folder / "synthetic" / "checkins.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
     if not config.exists():

@@ -4,7 +4,7 @@ import typer
 from rich.table import Table
 
 from geosid.cli.console import Json, Overrides, out, plain, print_json
-from geosid.cli.options import Output, Target, store_at
+from geosid.cli.options import Output, Target, is_config, store_at
 from geosid.errors import InputError
 from geosid.release.reader import find_release
 
@@ -22,7 +22,7 @@ def diff(
     """Show which POIs were added, retired, renamed, moved or given new IDs between two releases."""
     from geosid.release.changes import changes_between
 
-    if output and not new:  # --output stands in for CONFIG, so the arguments are releases.
+    if output and not (new or is_config(target)):  # --output stands in for CONFIG.
         target, old, new = None, target, old
     store = store_at(target, output, overrides)
     later = find_release(store, new)

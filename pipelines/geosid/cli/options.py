@@ -9,6 +9,7 @@ import typer
 from geosid.config.load import load_locations
 from geosid.config.settings import Locations
 from geosid.errors import InputError
+from geosid.files import expanded
 from geosid.release.store import FolderStore, Store, open_store
 
 Output = Annotated[
@@ -33,12 +34,15 @@ ReleaseId = Annotated[
 Page = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")]
 
 
+def is_config(target: str | None) -> bool:
+    return target is not None and (target.endswith(".toml") or Path(target).is_file())
+
+
 def locations(target: str | None, output: str | None, overrides: list[str] | None) -> Locations:
     """The output and the workdir that a command on existing releases is about."""
-    is_config = target is not None and (target.endswith(".toml") or Path(target).is_file())
-    output = output or (None if is_config else target)
+    output = output or (None if is_config(target) else target)
     given = [*(overrides or []), *([f"output={output}"] if output else [])]
-    return load_locations(Path(target) if target and is_config else None, given)
+    return load_locations(Path(target) if target and is_config(target) else None, given)
 
 
 def store_at(target: str | None, output: str | None, overrides: list[str] | None) -> Store:
@@ -46,7 +50,7 @@ def store_at(target: str | None, output: str | None, overrides: list[str] | None
 
 
 def page_path(to: Path, store: Store) -> Path:
-    page = to.expanduser().absolute()
+    page = expanded(to).absolute()
     if isinstance(store, FolderStore):
         releases = (store.root / "releases").resolve()
         if page.resolve().is_relative_to(releases):

@@ -18,17 +18,18 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Delete old releases with their models, abandoned runs, and what the cache no longer needs."""
-    from geosid.runs.folder import inputs_in_use, remove_abandoned_runs
+    from geosid.runs.folder import open_plans, remove_abandoned_runs
     from geosid.runs.parsing import remove_unused
 
     where = locations(target, output, overrides)
     store = open_store(where.output)
-    doomed = prunable(store, keep)
+    doomed = prunable(store, keep, [plan.release_id for plan in open_plans(where.work)])
     if not dry_run:
         for release_id in doomed:
             delete_release(store, release_id)
         remove_abandoned_runs(where.work)
-        needed = [*find_release(store).manifest.inputs, *inputs_in_use(where.work)]
+        in_use = (file for plan in open_plans(where.work) for file in plan.inputs)
+        needed = [*find_release(store).manifest.inputs, *in_use]
         remove_unused(where.work / "cache", needed)
     if as_json:
         print_json({"deleted": doomed, "dry_run": dry_run})

@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 from geosid.cli.console import Json, Overrides, out, print_json
 from geosid.cli.options import Output, Page, ReleaseId, Target, page_path, store_at
-from geosid.release.reader import find_release, history
+from geosid.release.reader import find_release, recent_manifests
 
 
 def report(
@@ -21,7 +21,7 @@ def report(
 
     store = store_at(target, output, overrides)
     stored = find_release(store, release)
-    manifests = (earlier.manifest for earlier in history(store))
+    manifests = recent_manifests(store, None)
     older = dropwhile(lambda manifest: manifest.sequence >= stored.manifest.sequence, manifests)
     ancestors = list(islice(older, TREND_RELEASES))
     with TemporaryDirectory(prefix="geosid-report-") as scratch:

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from geosid.cli.console import Json, Overrides, out, print_json
-from geosid.cli.options import Output, Target, store_at
+from geosid.cli.options import Output, Target, is_config, store_at
 
 
 def rollback(
@@ -18,7 +18,7 @@ def rollback(
     """Publish an earlier release's tables again. IDs given since stay reserved."""
     from geosid.release import rollback as going_back
 
-    if output and not release:  # --output stands in for CONFIG, so the argument is the release.
+    if output and not (release or is_config(target)):  # --output stands in for CONFIG.
         target, release = None, target
     manifest = going_back.rollback(store_at(target, output, overrides), release)
     if as_json:

@@ -1,11 +1,9 @@
-from itertools import islice
-
 from rich.table import Table
 
 from geosid.cli.console import Json, Overrides, out, plain, print_json
 from geosid.cli.options import Output, Target, locations
 from geosid.cli.summary import print_summary, summarise
-from geosid.release.reader import find_release, history
+from geosid.release.reader import find_release, recent_manifests
 from geosid.release.store import open_store
 from geosid.runs.folder import refusals_since
 
@@ -22,9 +20,8 @@ def status(
     summary, refusals = summarise(current), refusals_since(where.work, current.manifest.created)
     fields = "release_id", "kind", "day", "codebook_id"
     releases = [
-        {field: getattr(release.manifest, field) for field in fields}
-        | {"pois": release.manifest.counts["pois"]}
-        for release in islice(history(store), None if as_json else SHOWN_RELEASES)
+        {field: getattr(manifest, field) for field in fields} | {"pois": manifest.counts["pois"]}
+        for manifest in recent_manifests(store, None if as_json else SHOWN_RELEASES)
     ]
     if as_json:
         print_json(summary | {"releases": releases, "refused_since": refusals})

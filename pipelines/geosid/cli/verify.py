@@ -6,8 +6,8 @@ from geosid.cli.console import Json, Overrides, out, print_json
 from geosid.cli.options import Output, Target, store_at
 from geosid.errors import CorruptReleaseError
 from geosid.release.manifest import RESTORE
-from geosid.release.reader import find_release, history
-from geosid.release.upkeep import damage
+from geosid.release.reader import find_release
+from geosid.release.upkeep import damage, damage_by_release
 
 
 def verify(
@@ -21,12 +21,10 @@ def verify(
     store = store_at(target, output, overrides)
     chosen = find_release(store, release)
     found = {}
-    for stored in [chosen] if release else history(store):
-        name = stored.manifest.release_id
-        found[name] = damage(stored)
+    for name, faults in [(release, damage(chosen))] if release else damage_by_release(store):
+        found[name] = faults
         if not as_json:
-            verdict = "damaged" if found[name] else f"{len(stored.manifest.files)} files are intact"
-            out.print(f"{name}: {verdict}")
+            out.print(f"{name}: {'damaged' if faults else 'intact'}")
     problems = [problem for problems in found.values() for problem in problems]
     if as_json:
         print_json({"intact": not problems, "problems": found})

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from geosid.config.settings import Locations, Settings
 from geosid.errors import InputError
+from geosid.files import expanded
 
 Model = TypeVar("Model", bound=BaseModel)
 Table = dict[str, Any]
@@ -66,7 +67,7 @@ def validated(model: type[Model], table: Table) -> Model:
 
 def _combined(file: Path | None, overrides: Sequence[str]) -> Table:
     table = {"output": Settings.model_fields["output"].default} | (_read(file) if file else {})
-    in_file = _anchored(table, file.absolute().parent if file else Path.cwd())
+    in_file = _anchored(table, file.parent.resolve() if file else Path.cwd())
     return _merged(in_file, _anchored(parse_overrides(overrides), Path.cwd()))
 
 
@@ -107,7 +108,7 @@ def _anchored(table: Table, folder: Path) -> Table:
         if not isinstance(value, str) or not value or "://" in value:
             continue
         assert isinstance(section, dict)
-        path = folder / Path(value).expanduser()
+        path = folder / expanded(value)
         if key == "model" and not (path.is_dir() or value.startswith((".", "/", "~"))):
             continue  # A hub name.
         section[key] = os.path.normpath(path)

@@ -1,5 +1,6 @@
 """Encoding texts on the executors, in chunks that survive a crash."""
 
+import pickle
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from pyspark.sql import functions as F
 from geosid.contracts import contract
 from geosid.digests import digest
 from geosid.embedding.encoder import Encoder
-from geosid.errors import InputError
+from geosid.errors import GeosidError
 from geosid.files import replacing
 from geosid.vectors import to_lists
 
@@ -33,19 +34,20 @@ def encode_chunks(texts: DataFrame, count: int, encoder: Encoder, folder: Path) 
                 with replacing(path) as partial:
                     rows = chunk.append_column("vector", vectors)
                     pq.write_table(rows.cast(contract("embeddings").arrow), partial)
-        except InputError as error:  # Raised here, it would be retried and print a traceback.
-            return pa.table({"path": [""], "cause": [error.cause], "remedy": [error.remedy]})
-        return pa.table({"path": [str(path)], "cause": [""], "remedy": [""]})
+        except GeosidError as error:  # Raised here, it would be retried and print a traceback.
+            return pa.table({"outcome": [pickle.dumps(error)]})
+        return pa.table({"outcome": [pickle.dumps(path)]})
 
     ranked = texts.orderBy(F.length("text"), "text").zipWithIndex("rank")
     results = (
         ranked.withColumn("chunk", F.floor(F.col("rank") / CHUNK_TEXTS).cast("int"))
         .repartitionById(-(-count // CHUNK_TEXTS), "chunk")
         .groupBy("chunk")
-        .applyInArrow(encode, "path string, cause string, remedy string")
+        .applyInArrow(encode, "outcome binary")
         .collect()
     )
-    for result in results:
-        if result.cause:
-            raise InputError(result.cause, result.remedy)
-    return [Path(result.path) for result in results]
+    outcomes = [pickle.loads(result.outcome) for result in results]
+    for outcome in outcomes:
+        if isinstance(outcome, GeosidError):
+            raise outcome
+    return outcomes

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geosid.embedding.pinning import unusable_model
-from geosid.errors import InputError
+from geosid.errors import GeosidError, InputError
 from geosid.release.manifest import ModelPin
 
 QWEN3_QUERY_PROMPT = "Instruct: Given a search for a place, retrieve the places that match\nQuery:"
@@ -27,7 +27,14 @@ class Encoder:
 
     def encode_pois(self, texts: Sequence[str]) -> NDArray[np.float32]:
         model = _load(self.model, self.device)
-        return self._cut(model.encode_document(list(texts), batch_size=self.batch_size))
+        vectors = self._cut(model.encode_document(list(texts), batch_size=self.batch_size))
+        # Raised before anything is cached, so that a run on another device starts clean.
+        for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
+            raise GeosidError(
+                f"{self.model.name} gave a vector that is zero or not finite for {texts[row]!r}.",
+                "Try another embedding.device or embedding.model.",
+            )
+        return vectors
 
     def encode_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Qwen3 is trained with an instruction before a query, and none before what it finds."""

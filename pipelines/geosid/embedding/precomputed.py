@@ -12,6 +12,8 @@ from pyspark.sql import functions as F
 from geosid.errors import InputError
 from geosid.vectors import to_lists, to_matrix
 
+SPACE_SAMPLE = 10_000
+SAME_SPACE_COSINE = 0.9
 _REMEDY = "embedding.vectors must give every kept POI one list of numbers, all of one length."
 
 
@@ -64,6 +66,19 @@ def match_vectors(pois: DataFrame, vectors: DataFrame, dim: int | None) -> DataF
 
     schema = "embedding_id string, text string, vector array<float>"
     return matched.select("embedding_id", "text", "vector").mapInArrow(normalise, schema)
+
+
+def same_space(old: DataFrame, new: DataFrame, rows: int) -> bool:
+    """Whether two `embeddings` tables look like one model's: most shared POIs have stayed put."""
+    sampled = F.xxhash64("embedding_id") % max(rows // SPACE_SAMPLE, 1) == 0
+    pairs = (
+        old.where(sampled)
+        .withColumnRenamed("vector", "old")
+        .join(new.where(sampled), "embedding_id")
+    )
+    cosine = F.expr("aggregate(zip_with(old, vector, (x, y) -> x * y), 0d, (sum, x) -> sum + x)")
+    moved, shared = pairs.agg(F.count_if(cosine < SAME_SPACE_COSINE), F.count("*")).collect()[0]
+    return bool(moved <= shared / 2)
 
 
 def _holds_numbers(kind: pa.DataType) -> bool:

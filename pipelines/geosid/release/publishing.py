@@ -2,15 +2,30 @@
 
 import re
 import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
 from geosid.digests import file_sha256
-from geosid.errors import ConflictError, GeosidError, InputError
+from geosid.errors import ConflictError, CorruptReleaseError, GeosidError, InputError
 from geosid.release.manifest import MANIFEST, Manifest, StoredFile
-from geosid.release.reader import CURRENT, RELEASE_ID, history, release_folder
+from geosid.release.reader import (
+    CURRENT,
+    RELEASE_ID,
+    history,
+    load_release,
+    recent_manifests,
+    release_folder,
+)
 from geosid.release.store import Store, read_line
+
+# A copy of CURRENT, which shows if someone has moved or lost that.
+_NEWEST = ".newest"
+
+
+class StaleAuditError(GeosidError):
+    """A staged file is not the one that the audit saw."""
 
 
 def generate_id() -> str:
@@ -32,9 +47,28 @@ def unused_id(store: Store, run_id: str) -> str:
     """The run's id, numbered if an earlier try of that run has published."""
     if read_line(store, f"{release_folder(run_id)}/{MANIFEST}") is None:
         return run_id
-    taken = {release.manifest.release_id for release in history(store)}
+    taken = {manifest.release_id for manifest in recent_manifests(store, None)}
     names = (run_id if n == 1 else f"{run_id}-{n}" for n in count(1))
     return next(name for name in names if name not in taken)
+
+
+def current_manifest(store: Store) -> Manifest | None:
+    """What a new release builds on. Building on an older one would give its heirs' IDs again."""
+    marked = read_line(store, _NEWEST)  # First: it is written after CURRENT.
+    current = next((release.manifest for release in history(store)), None)
+    names = {marked} if marked else set()
+    if current is None:
+        names |= {key.split("/")[1] for key in store.modified("releases")}
+    for name in sorted(names, reverse=True):
+        found = load_release(store, name)
+        # A failed first night leaves a folder of sequence 1 too, but never the mark.
+        highest = current.sequence if current else int(name != marked)
+        if found and found.manifest.sequence > highest:
+            raise CorruptReleaseError(
+                f"{store.location}/{CURRENT} was changed or lost: {name} is a later release.",
+                "Write the newest release's id back into it. To go back, use `geosid rollback`.",
+            )
+    return current
 
 
 def with_files(manifest: Manifest, staged: Path) -> Manifest:
@@ -51,15 +85,22 @@ def with_files(manifest: Manifest, staged: Path) -> Manifest:
 
 def publish(store: Store, staged: Path, manifest: Manifest) -> None:
     """Copy the files, write the manifest, then swap CURRENT if the parent is still current."""
-    if read_line(store, CURRENT) == manifest.parent:
+    current = current_manifest(store)
+    # The name alone is not enough: a later run may have taken a pruned parent's.
+    follows = (current.release_id, current.sequence + 1) if current else (None, 1)
+    if follows == (manifest.parent, manifest.sequence):
         folder = release_folder(manifest.release_id)
         store.delete(folder)
         for file in manifest.files:
             if file_sha256(staged / file.path) != file.sha256:
-                raise GeosidError(f"{staged / file.path} changed after the audit.", "Run again.")
+                raise StaleAuditError(
+                    f"{staged / file.path} changed after the audit.", "Run again from the start."
+                )
             store.upload(f"{folder}/{file.path}", staged / file.path)
         store.write(f"{folder}/{MANIFEST}", manifest.to_bytes())
         if store.swap(CURRENT, manifest.parent, manifest.release_id):
+            with suppress(OSError):  # It is published, even if the disk is now full.
+                store.write(_NEWEST, manifest.release_id.encode())
             return
     # Our own swap may be what we see: from a try that crashed after it, or whose reply was lost.
     successor = next(

@@ -138,7 +138,7 @@ def history(store: Store) -> Iterator[StoredRelease]:
     current = read_line(store, CURRENT)
     if current is None:
         return
-    release = _load(store, current)
+    release = load_release(store, current)
     if release is None:
         raise CorruptReleaseError(
             f"{store.location}/{CURRENT} names {current!r}, which has no {MANIFEST}.",
@@ -146,15 +146,15 @@ def history(store: Store) -> Iterator[StoredRelease]:
         )
     while True:
         yield release
-        parent = _load(store, release.manifest.parent) if release.manifest.parent else None
+        parent = load_release(store, release.manifest.parent) if release.manifest.parent else None
         # A later run may have taken a pruned parent's name.
         if parent is None or parent.manifest.sequence >= release.manifest.sequence:
             return
         release = parent
 
 
-def recent_manifests(store: Store, limit: int = 90) -> list[Manifest]:
-    """Newest first, for trends. A damaged old release ends them; `verify` reports it."""
+def recent_manifests(store: Store, limit: int | None = 90) -> list[Manifest]:
+    """Newest first. A damaged old release ends them; `verify` reports it."""
     manifests = []
     with suppress(CorruptReleaseError):
         for release in islice(history(store), limit):
@@ -162,7 +162,8 @@ def recent_manifests(store: Store, limit: int = 90) -> list[Manifest]:
     return manifests
 
 
-def _load(store: Store, release_id: str) -> StoredRelease | None:
+def load_release(store: Store, release_id: str) -> StoredRelease | None:
+    """The folder of this name, whether or not it ever became current."""
     if not RELEASE_ID.fullmatch(release_id):
         return None
     folder = release_folder(release_id)

@@ -1,5 +1,6 @@
 """Going back to an old release's tables without giving any ID a second meaning."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,14 +11,15 @@ from geosid.errors import CorruptReleaseError, InputError
 from geosid.quality.report import write_report
 from geosid.release.changes import change_counts, changes_between
 from geosid.release.manifest import REPORT, Manifest
-from geosid.release.publishing import generate_id, publish, with_files
-from geosid.release.reader import StoredRelease, find_release, recent_manifests
+from geosid.release.publishing import current_manifest, generate_id, publish, with_files
+from geosid.release.reader import StoredRelease, find_release, history, recent_manifests
 from geosid.release.store import Store
 from geosid.release.tables import TableFolder
 
 
 def rollback(store: Store, release_id: str | None = None) -> Manifest:
     """Publish a new release with the tables of `release_id`; by default, of the one before."""
+    current_manifest(store)
     current = find_release(store)
     target = find_release(store, release_id or _one_before(store, current))
     if target.manifest == current.manifest:
@@ -41,6 +43,7 @@ def rollback(store: Store, release_id: str | None = None) -> Manifest:
         staged = TableFolder(Path(scratch) / "release")
         for table in set(target.tables) - {"registry", "sid_changes"}:
             target.fetch(table, staged.path)
+        _keep_later_cells(store, old.codebook_id, staged)
         staged.write_arrow("registry", registry.to_arrow())
         staged.write_arrow("sid_changes", changes.to_arrow())
         write_report(staged.path / REPORT, staged, manifest, recent_manifests(store))
@@ -56,6 +59,14 @@ def _one_before(store: Store, current: StoredRelease) -> str:
     if current.manifest.parent is None:
         raise InputError("There is no earlier release to go back to.", "See `geosid status`.")
     return current.manifest.parent
+
+
+def _keep_later_cells(store: Store, codebook_id: str, staged: TableFolder) -> None:
+    """A POI that founded a cell or group since may return, with its ID."""
+    newest = next(r for r in history(store) if r.manifest.codebook_id == codebook_id)
+    with suppress(CorruptReleaseError):  # Damage may be the reason for the rollback.
+        for name, rows in {name: newest.table(name) for name in ("cells", "groups")}.items():
+            staged.write_arrow(name, rows.to_arrow())
 
 
 def _registry(current: StoredRelease, target: StoredRelease) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from typing import Protocol
 from filelock import FileLock
 
 from geosid.errors import InputError
-from geosid.files import remove_tree, replacing, write_atomically
+from geosid.files import expanded, remove_tree, replacing, write_atomically
 
 READ_BYTES = 8 * 2**20
 
@@ -40,7 +40,7 @@ class Store(Protocol):
 def open_store(output: str | os.PathLike[str]) -> Store:
     location = os.fspath(output)
     if "://" not in location:
-        return FolderStore(Path(location).expanduser().absolute())
+        return FolderStore(expanded(location).absolute())
     if not location.startswith("s3://"):
         raise InputError(f"Cannot use {location} as output.", "Give a folder or an s3:// URL.")
     try:
@@ -87,8 +87,9 @@ class FolderStore:
         found = {}
         for path in (self.root / prefix).rglob("*"):
             with suppress(FileNotFoundError):  # A run is publishing, and has just renamed it.
-                written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-                found[path.relative_to(self.root).as_posix()] = written
+                if not path.is_dir():
+                    written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                    found[path.relative_to(self.root).as_posix()] = written
         return found
 
     def swap(self, key: str, old: str | None, new: str) -> bool:

@@ -15,8 +15,8 @@ from pydantic import BaseModel
 from geosid.config import Settings
 from geosid.errors import ConflictError, InputError
 from geosid.files import remove_tree, write_atomically
-from geosid.release.manifest import InputFile
 from geosid.release.publishing import clean_id, generate_id
+from geosid.runs.plan import Plan
 
 Facts = dict[str, Any]
 
@@ -113,10 +113,10 @@ def remove_abandoned_runs(work: Path) -> None:
                 remove_tree(path)
 
 
-def inputs_in_use(work: Path) -> list[InputFile]:
-    """The inputs of runs that are under way or may yet be resumed."""
-    plans = filter(None, (RunFolder(path).load("plan") for path in work.glob("runs/*/")))
-    return [InputFile(**file) for plan in plans for file in plan["inputs"]]
+def open_plans(work: Path) -> list[Plan]:
+    """Of the runs that are under way or may yet be resumed."""
+    records = (RunFolder(path).load("plan") for path in work.glob("runs/*/"))
+    return [Plan(**record) for record in records if record]
 
 
 def refusals_since(work: Path, moment: datetime) -> list[str]:

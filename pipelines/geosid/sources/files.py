@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from geosid.config.source import Catalogue, Source
 from geosid.errors import InputError
+from geosid.files import expanded
 
 # Markers and checksums of Spark and Hadoop, editors' locks and backups, unfinished downloads.
 _SKIPPED_STARTS = (".", "_", "~$")
@@ -24,7 +25,7 @@ def list_files(source: Source) -> list[Path]:
             f"{source.path} is not a local path.",
             f"Copy or mount the files, and set {setting} to where they are.",
         )
-    path = Path(os.path.expanduser(source.path))  # noqa: PTH111 (Path's raises on `~$lock.csv`)
+    path = expanded(source.path)
     try:
         roots = [path] if path.exists() else _matches(str(path))
         files = sorted({file for root in roots for file in _files_under(root)})

@@ -13,7 +13,7 @@ from geosid.contracts import contract
 from geosid.digests import digest
 from geosid.embedding.chunks import encode_chunks
 from geosid.embedding.encoder import Encoder
-from geosid.embedding.precomputed import match_vectors, vector_columns
+from geosid.embedding.precomputed import match_vectors, same_space, vector_columns
 from geosid.files import link_or_copy, remove_tree
 from geosid.release.tables import read_parquet
 from geosid.runs.folder import Facts
@@ -30,10 +30,27 @@ def run(run: Run) -> Facts:
     else:
         embeddings, encoded = _encode(run)
     run.tables.write("embeddings", embeddings)
-    dim, parent = _width(run.tables.files("embeddings")), run.plan.extends
-    if parent and parent.fit.dim != dim:
-        raise needs_refit(f"The vectors have {dim} dimensions, and had {parent.fit.dim}.")
-    return {"dim": dim, "embeddings": run.tables.rows("embeddings"), "texts_encoded": encoded}
+    dim, rows = _width(run.tables.files("embeddings")), run.tables.rows("embeddings")
+    change = _change_of_space(run, dim, rows)
+    if change and run.plan.extends:
+        raise needs_refit(f"The {change} changed since the current release.")
+    return {"dim": dim, "embeddings": rows, "texts_encoded": encoded, "space_change": change}
+
+
+def _change_of_space(run: Run, dim: int, rows: int) -> str | None:
+    """What keeps tonight's vectors from being compared with the parent's centroids."""
+    parent = run.plan.parent
+    if parent is None:
+        return None
+    if parent.model.fingerprint != run.plan.model.fingerprint:
+        return "model"
+    if parent.fit.dim != dim:
+        return "width of the vectors"
+    if run.settings.embedding.vectors and not same_space(
+        run.read_parent("embeddings"), run.read("embeddings"), rows
+    ):
+        return "vectors of most POIs"
+    return None
 
 
 def _encode(run: Run) -> tuple[DataFrame, int]:

@@ -49,10 +49,14 @@ def _fit(run: Run) -> tuple[Codebook, Facts]:
         pois=pois,
     )
     start, notes = None, []
-    if parent and (breaks := _breaks(run, parent, fit)):
-        notes = [f"Continuity is lost: the {breaks} changed, so codes have new meanings."]
-    elif parent:
-        start = _parent_codebook(run, parent)
+    if parent:
+        resized = "codebook sizes" if sizes != parent.fit.sizes else None
+        if breaks := " and ".join(filter(None, [run.facts["space_change"], resized])):
+            notes = [f"Continuity is lost: the {breaks} changed, so codes have new meanings."]
+        else:
+            start = _parent_codebook(run, parent)
+        if start and start.settings.geo_layer != run.settings.codebook.geo_layer:
+            notes = ["Continuity is lost for the g token: its layer changed."]
     with _blocks(run, None, pois) as blocks:
         settings = run.settings.codebook.model_copy(update={"sizes": sizes})
         codebook = fit_codebook(blocks, settings, start)
@@ -75,16 +79,6 @@ def _extend(run: Run, parent: Manifest) -> tuple[Codebook, Facts]:
 def _parent_codebook(run: Run, parent: Manifest) -> Codebook:
     settings = CodebookSettings(**parent.settings["codebook"] | {"sizes": parent.fit.sizes})
     return stored_codebook(run.parent_tables(*Codebook.TABLES), settings)
-
-
-def _breaks(run: Run, parent: Manifest, fit: Fit) -> str:
-    """What keeps a refit from starting at the old centroids."""
-    changed = {
-        "model": run.plan.model.fingerprint != parent.model.fingerprint,
-        "dimension": fit.dim != parent.fit.dim,
-        "codebook sizes": fit.sizes != parent.fit.sizes,
-    }
-    return " and ".join(name for name, differs in changed.items() if differs)
 
 
 def _blocks(

@@ -1,18 +1,20 @@
 """Running steps: all that are not done yet, or just one."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, datetime
 from functools import reduce
 from importlib import import_module
+from pathlib import Path
 
 from geosid.config import Settings
 from geosid.digests import digest
 from geosid.embedding.pinning import pin_model
 from geosid.errors import AuditError, ConflictError, GeosidError, InputError
 from geosid.quality.catalogue import require_known_checks
-from geosid.release.publishing import conflict, generate_id, unused_id
-from geosid.release.reader import CURRENT, history
+from geosid.release.publishing import conflict, current_manifest, generate_id, unused_id
+from geosid.release.reader import CURRENT
 from geosid.release.store import open_store, read_line
 from geosid.runs.folder import Outcome, RunFolder, resumable_folder
 from geosid.runs.inputs import survey_inputs
@@ -58,16 +60,17 @@ def run_step(
 
 def _begin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
     require_known_checks(settings.checks)
+    if day and day > datetime.now(settings.zone).date():
+        # Published, it would make every night until then an earlier day, with nothing to do.
+        raise InputError(f"{day} is in the future.", "Give --date a day that has begun.")
     store = open_store(settings.output)
-    parent = next((release.manifest for release in history(store)), None)
+    parent = current_manifest(store)
     inputs = survey_inputs(settings, settings.work / "cache")
     earlier = Plan(**record) if (record := folder.load("plan")) else None
     if earlier and earlier.parent == parent:
         release_id = earlier.release_id
-    else:  # A generated id is made anew, so that releases sort in the order they came.
-        release_id = unused_id(
-            store, generate_id() if folder.load("resumable") else folder.path.name
-        )
+    else:
+        release_id = unused_id(store, _release_name(settings, folder))
     model = pin_model(settings.embedding, parent.model if parent else None)
     plan = Plan(
         release_id=release_id, parent=parent, day=day, refit=refit, inputs=inputs, model=model
@@ -79,6 +82,15 @@ def _begin(settings: Settings, folder: RunFolder, day: date | None, refit: bool)
         require_work(plan.model_copy(update={"refit": False}), settings)
     folder.save("plan", plan.model_dump(mode="json"))
     return Run(settings, plan, folder, store)
+
+
+def _release_name(settings: Settings, folder: RunFolder) -> str:
+    if folder.load("resumable"):
+        return generate_id()  # Made anew, so that releases sort in the order they came.
+    if settings.work.parent == Path(settings.output):
+        return folder.path.name
+    # The run's lock cannot keep out a run of the same id that has another work folder.
+    return f"{folder.path.name}-{secrets.token_hex(3)}"
 
 
 def _rejoin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
@@ -103,7 +115,7 @@ def _execute(run: Run, step: Step) -> None:
     parent = run.plan.parent.release_id if run.plan.parent else None
     if step is not STEPS[-1] and read_line(run.store, CURRENT) != parent:
         raise conflict(run.store, parent)  # The race is lost; the work would be for nothing.
-    run.folder.forget(f"steps/{step.name}")
+    _forget(run, step)
     with showing(_title(step)):
         facts = import_module(f"geosid.steps.{step.name}").run(run)
     run.facts |= facts
@@ -111,6 +123,14 @@ def _execute(run: Run, step: Step) -> None:
         run.folder.conclude(Outcome(state="published", message=run.plan.release_id))
     else:
         run.folder.save(f"steps/{step.name}", {"key": _key(run, step), "facts": facts})
+
+
+def _forget(run: Run, step: Step) -> None:
+    """Neither the step is done any more, nor those that built on what it wrote."""
+    for later in STEPS:
+        if step.name in later.needs:
+            _forget(run, later)
+    run.folder.forget(f"steps/{step.name}")
 
 
 def _recall(run: Run, step: Step) -> bool:

@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from geosid.cli.console import Json, out, print_json
+from geosid.errors import InputError
+
+CHECKINS_PER_USER = 100
+POIS_PER_CITY = 20_000
+
+
+def synth(
+    output: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")] = Path(
+        "geosid-synthetic"
+    ),
+    pois: Annotated[int, typer.Option(min=1, metavar="N")] = 10_000,
+    checkins: Annotated[int, typer.Option(min=0, metavar="N")] = 250_000,
+    users: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Default: one per 100 check-ins.")
+    ] = None,
+    cities: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Default: one per 20,000 POIs.")
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=3650, metavar="N")] = 365,
+    dim: Annotated[
+        int | None,
+        typer.Option(min=2, max=4096, metavar="N", help="Also write vectors of this width."),
+    ] = None,
+    top_user: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Of check-ins, for one user.")
+    ] = 0,
+    top_chain: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Of POIs, for one text.")
+    ] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Write synthetic POIs and check-ins of any size, with a settings file that runs on them."""
+    from geosid.synthetic import World
+
+    if output.is_file() or any(output.glob("*")):
+        raise InputError(f"{output} is not an empty folder.", "Give another --output.")
+    users = users or max(checkins // CHECKINS_PER_USER, 1)
+    cities = min(cities or max(pois // POIS_PER_CITY, 1), pois)
+    world = World(pois, users, checkins, cities, days, dim, top_user, top_chain, seed)
+    for number, part in enumerate(world.catalogue()):
+        part.drop("vector", strict=False).write_parquet(_part(output / "pois", number))
+        if dim:
+            part.select("poi_id", "vector").write_parquet(_part(output / "vectors", number))
+    for number, part in enumerate(world.visits()):
+        part.write_parquet(_part(output / "checkins", number))
+
+    config = output / "synthetic.toml"
+    config.write_text(
+        '# Written by `geosid synth`. The places and users are synthetic.\npois.path = "pois"\n'
+        + ('checkins.path = "checkins"\n' if checkins else "")
+        + ('embedding.vectors = "vectors"\n' if dim else ""),
+        encoding="utf-8",
+    )
+    if as_json:
+        print_json({"config": config, "pois": pois, "checkins": checkins})
+    else:
+        wrote = f"Wrote {pois:,} synthetic POIs and {checkins:,} check-ins."
+        out.print(f"{wrote} Next: geosid run {config}", soft_wrap=True)
+
+
+def _part(folder: Path, number: int) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{number:05d}.parquet"
