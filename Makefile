@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 INSTALLED := .venv/.installed
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: install demo test test-faults test-data lint format docs airflow
+.PHONY: install demo test test-faults test-data bench bench-quick lint format docs airflow
 
 install: $(INSTALLED)
 
@@ -25,6 +25,14 @@ test-faults: install
 # Whole runs on the public data sets in GEOSID_DATA. It prints the figures in docs/results.md.
 test-data: install
 	.venv/bin/pytest -m real_data --capture=no
+
+# Benchmarks need GEOSID_DATA and an idle machine. They write build/bench.json.
+bench-quick: install
+	.venv/bin/python -m tests.benchmarks.kmeans
+
+bench: bench-quick
+	.venv/bin/python -m tests.benchmarks.embedding
+	.venv/bin/python -m tests.benchmarks.pipeline
 
 lint: install
 	.venv/bin/ruff check .

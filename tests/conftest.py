@@ -1,11 +1,9 @@
-import os
-from pathlib import Path
-
 import pytest
 from hypothesis import settings
 
 from geosid.config.platform import SparkSettings
 from geosid.runs.spark import start_spark
+from tests.support.processes import public_data
 from tests.support.town import Town
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -35,7 +33,6 @@ def published(spark, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(os.environ.get("GEOSID_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    if not public_data().is_dir():
         pytest.skip("GEOSID_DATA does not name the public data sets")
-    return folder.resolve()
+    return public_data()

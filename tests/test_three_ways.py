@@ -7,6 +7,7 @@ import pytest
 
 from geosid import open_release
 from geosid.cli.demo import write_demo
+from geosid.release.tables import SMALL_TABLE
 from geosid.steps import STEPS
 from tests.support import reference
 from tests.support.processes import ROOT, airflow_variables, call
@@ -44,6 +45,7 @@ def test_the_jobs_agree_on_shuffled_input_other_partitions_and_the_spark_engine(
     for step in STEPS:
         call(
             *("spark-submit", "--master", "local[1]", "--conf", "spark.sql.shuffle.partitions=3"),
+            *("--conf", f"{SMALL_TABLE}=0"),
             ROOT / "jobs" / f"{step.name}.py",
             *("--config", config, "--run-id", "by-hand", "--set", "codebook.engine=spark"),
         )

@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
-from geosid.codebook.engines import on_threads
+from geosid.codebook import gpu, kmeans
+from geosid.codebook.engines import LocalBlocks, on_threads
 from geosid.codebook.kernel import label, tally
-from geosid.codebook.kmeans import fit_kmeans
+from geosid.codebook.kmeans import fit_kmeans, lloyd_pass
 from geosid.codebook.points import Points, unit_rows
-from geosid.codebook.seeding import revive
+from geosid.codebook.sample import Sample
+from geosid.codebook.seeding import merge_down, revive
 
 seeds = st.integers(0, 10_000)
 
@@ -21,12 +23,20 @@ def plain(vectors):
     return Points(vectors, np.ones(len(vectors), np.int64))
 
 
-def fit(points, k, seed=0):
-    with on_threads([points]) as blocks:
-        return fit_kmeans(blocks, points, k, np.random.default_rng(seed))
+def fit(points, k, batches=1, sampled=1):
+    size = len(points) // batches
+    parts = [points[at : at + size] for at in range(0, len(points), size)]
+    with on_threads(parts) as blocks:
+        sample = Sample(LocalBlocks(parts[:sampled], blocks.threads), sampled / batches)
+        return fit_kmeans(blocks, sample, k, np.random.default_rng(0))
 
 
-def test_near_ties_are_settled_as_float64_settles_them():
+@pytest.fixture(params=["numpy", "torch"])
+def backend(request, monkeypatch):
+    monkeypatch.setattr(gpu, "device_for", lambda _: "cpu" if request.param == "torch" else None)
+
+
+def test_near_ties_are_settled_as_float64_settles_them(backend):
     rng = np.random.default_rng(0)
     centroids = units(rng, 2, 128)
     exact = centroids.astype(float) / np.linalg.norm(centroids.astype(float), axis=1, keepdims=True)
@@ -80,14 +90,55 @@ def test_clusters_are_as_good_as_scikit_learns():
     assert (vectors == before).all()
 
 
-def test_fewer_distinct_vectors_than_codes_get_a_centroid_each():
-    vectors = units(np.random.default_rng(0), 3)
-    centroids = fit(plain(np.repeat(vectors, 10, axis=0)), 8)
-    assert len(centroids) == 3
+@pytest.mark.parametrize("k", [1, 9])
+@pytest.mark.parametrize("factored", [False, True])
+def test_labels_are_those_of_a_float64_search(backend, factored, k):
+    rng, n = np.random.default_rng(0), 9000
+    points = plain(units(rng, n))
+    if factored:
+        rows = np.sort(rng.integers(500, size=n))
+        points = Points(units(rng, 500), points.weights, units(rng, n, 4), rows)
+    dense = points.dense(np.arange(n))
+    centroids = units(rng, k, dense.shape[1])
+    assert (label(points, centroids) == (dense @ centroids.T).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize(("k", "rows", "full_passes"), [(4, 320_000, False), (200, 16_000, True)])
+def test_full_passes_are_made_only_if_the_sample_is_too_thin(monkeypatch, k, rows, full_passes):
+    rng, sizes = np.random.default_rng(0), []
+    topics = units(rng, 40)[rng.integers(40, size=rows)]
+    vectors = unit_rows(topics + 0.2 * rng.normal(size=topics.shape))
+
+    def watched(blocks, centroids):
+        sizes.append(blocks.reduce(len, int.__add__))
+        return lloyd_pass(blocks, centroids)
+
+    monkeypatch.setattr(kmeans, "lloyd_pass", watched)
+    ours = fit(plain(vectors), k, batches=16, sampled=4)
+    assert sizes == sorted(sizes)
+    assert (rows in sizes) == full_passes
+    theirs = unit_rows(KMeans(k, n_init=1, random_state=0).fit(vectors).cluster_centers_)
+    assert (vectors @ ours.T).max(axis=1).mean() > 0.98 * (vectors @ theirs.T).max(axis=1).mean()
+
+
+@pytest.mark.parametrize(("distinct", "k"), [(3, 8), (100, 256)])
+def test_fewer_distinct_vectors_than_codes_get_a_centroid_each(distinct, k):
+    vectors = units(np.random.default_rng(0), distinct)
+    centroids = fit(plain(np.repeat(vectors, 10, axis=0)), k)
+    assert len(centroids) == distinct
     assert (vectors @ centroids.T).max(axis=1) == pytest.approx(1, abs=1e-6)
 
 
 def test_an_empty_cluster_moves_to_the_point_served_worst():
     axes = np.eye(3, dtype=np.float32)
-    revived = revive(np.stack([axes[0], -axes[0]]), np.array([1]), plain(axes[[0, 0, 2]]))
+    with on_threads([plain(axes[[0, 0, 2]])]) as blocks:
+        revived = revive(np.stack([axes[0], -axes[0]]), np.array([1]), Sample(blocks, 1))
     assert revived.tolist() == [[1, 0, 0], [0, 0, 1]]
+
+
+def test_merging_joins_near_and_light_clusters_first():
+    angles = np.radians([0, 10, 60, 70, 150])
+    centroids = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    merged = merge_down(centroids, np.array([50, 50, 3, 1, 9]), 4)
+    degrees = np.degrees(np.arctan2(merged[:, 1], merged[:, 0]))
+    assert degrees == pytest.approx([0, 10, 62.5, 150], abs=0.01)

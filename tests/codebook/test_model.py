@@ -1,12 +1,21 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from pyspark import TaskContext
 
-from geosid.codebook import model, places
+from geosid.codebook import kmeans, places, sample
 from geosid.codebook.distributed import labelled, packed
 from geosid.codebook.engines import on_executors, on_threads
+from geosid.codebook.kernel import tally
 from geosid.codebook.model import Codebook, default_sizes, fit_codebook
 from tests.support.catalogues import catalogue, fit, labels, mean_km
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    """So that a small catalogue takes every kind of pass."""
+    monkeypatch.setattr(sample, "BATCH_POIS", 100)
+    monkeypatch.setattr(sample, "MAX_BATCHES", 3)
 
 
 def assert_identical(a, b):
@@ -21,8 +30,7 @@ def test_default_sizes_include_the_papers(pois, k):
 
 
 @pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored", "none"])
-def test_order_blocks_and_threads_change_nothing(monkeypatch, geo_layer):
-    monkeypatch.setattr(model, "MIN_SAMPLE", 500)
+def test_order_blocks_and_threads_change_nothing(monkeypatch, small_sample, geo_layer):
     pois = catalogue(3000, texts=900)
     expected = fit(pois, geo_layer=geo_layer)
     monkeypatch.setattr(places, "BLOCK_POIS", 317)
@@ -31,16 +39,23 @@ def test_order_blocks_and_threads_change_nothing(monkeypatch, geo_layer):
 
 
 @pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored"])
-def test_the_spark_engine_gives_the_local_engines_codebook_and_codes(spark, monkeypatch, geo_layer):
-    monkeypatch.setattr(model, "MIN_SAMPLE", 200)
+def test_the_spark_engine_gives_the_local_engines_codebook_and_codes(
+    spark, monkeypatch, small_sample, geo_layer
+):
     pois = catalogue(600, texts=200, topics=4)
     expected = fit(pois, sizes=(4, 4, 4), geo_layer=geo_layer)
     frame = spark.createDataFrame(pois)
     embeddings = frame.dropDuplicates(["embedding_id"])
-    jobs_before = len(spark.sparkContext.statusTracker().getJobIdsForGroup())
+    passes = spark.sparkContext.accumulator(0)
+
+    def counted(points, centroids):
+        passes.add(TaskContext.get() is not None)
+        return tally(points, centroids)
+
+    monkeypatch.setattr(kmeans, "tally", counted)
     with on_executors(packed(frame.repartition(3), embeddings, 0)) as blocks:
         assert_identical(fit_codebook(blocks, expected.settings), expected)
-    assert len(spark.sparkContext.statusTracker().getJobIdsForGroup()) != jobs_before
+    assert passes.value, "no pass ran on an executor"
     found = {row.poi_id: list(row[1:4]) for row in labelled(frame, embeddings, expected).collect()}
     assert [found[n] for n in pois["poi_id"].to_pylist()] == labels(expected, pois)[0].tolist()
 

@@ -25,7 +25,7 @@ def qwen(tmp_path_factory):
 def encoder_of(model, **changes):
     settings = EmbeddingSettings(model=str(model), **changes)
     pin = pin_model(settings)
-    return Encoder(pin, cut_width(settings, pin))
+    return Encoder(pin, cut_width(settings, pin), precision=settings.precision)
 
 
 def by_hand(folder, texts):
@@ -46,7 +46,14 @@ def by_hand(folder, texts):
 def test_qwen3_pools_the_last_token_and_is_cut_to_128_then_normalised(qwen):
     encoder = encoder_of(qwen)
     assert encoder.encode_pois(TEXTS) == pytest.approx(by_hand(qwen, TEXTS), abs=1e-5)
-    assert _load(encoder.model, None).tokenizer.padding_side == "left"
+    assert _load(encoder.model, None, "float32").tokenizer.padding_side == "left"
+
+
+def test_bfloat16_gives_nearly_the_same_unit_vectors(qwen):
+    rough, exact = encoder_of(qwen, precision="bfloat16").encode_pois(TEXTS), by_hand(qwen, TEXTS)
+    assert np.abs(rough - exact).max() > 1e-5
+    assert (rough * exact).sum(axis=1).min() > 0.999
+    assert np.linalg.norm(rough, axis=1) == pytest.approx(1, abs=1e-6)
 
 
 def test_only_queries_get_the_instruction(qwen):

@@ -6,7 +6,7 @@ import pytest
 
 from geosid.config.stages import ATTRIBUTES, FilterSettings
 from geosid.embedding.text import NO_TEXT, poi_text
-from geosid.prepare.filtering import deduplicated, frequent_pairs
+from geosid.prepare.filtering import deduplicated, frequent
 from geosid.prepare.pois import describe_pois
 from geosid.prepare.trajectories import with_split, with_trajectories
 
@@ -28,8 +28,7 @@ def one_pass(pairs, minimum):
     return pairs
 
 
-def test_the_filter_matches_plain_python(spark, tmp_path):
-    spark.sparkContext.setCheckpointDir(str(tmp_path))
+def test_the_filter_matches_plain_python(spark):
     pairs = [(f"u{u}", f"p{p}") for u, p in np.random.default_rng(3).integers(60, size=(330, 2))]
     once = stable = one_pass(pairs, 4)
     while stable != one_pass(stable, 4):
@@ -37,8 +36,9 @@ def test_the_filter_matches_plain_python(spark, tmp_path):
     assert 0 < len(stable) < len(once) < len(pairs)
     frame = spark.createDataFrame(pairs, "user_id string, poi_id string")
     for until_stable, expected in ((False, once), (True, stable)):
-        edges = frequent_pairs(frame, FilterSettings(min_checkins=4, until_stable=until_stable))
-        assert {(e.user_id, e.poi_id): e.checkins for e in edges.collect()} == Counter(expected)
+        settings = FilterSettings(min_checkins=4, until_stable=until_stable)
+        kept = frequent(frame, settings, lambda rows: rows.localCheckpoint()).collect()
+        assert Counter((row.user_id, row.poi_id) for row in kept) == Counter(expected)
 
 
 def test_the_duplicate_that_stays_does_not_depend_on_order(spark):

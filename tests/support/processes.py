@@ -12,6 +12,10 @@ from geosid.cli import app, exit_after
 ROOT = Path(__file__).parents[2]
 
 
+def public_data():
+    return Path(os.environ.get("GEOSID_DATA", ROOT.parent / "shared" / "data")).resolve()
+
+
 def environment(**extra):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "PYSPARK"))}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -11,11 +11,13 @@ Positions are points on the unit sphere in float64, so no scale or meridian is s
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
+from threadpoolctl import ThreadpoolController
 
 from geosid.codebook.cells import cell_ids
 from geosid.codebook.engines import Blocks
@@ -88,9 +90,18 @@ def _cluster(points: Floats, k: int, seed: int, start: Floats | None) -> Floats:
         return distinct
     while start is not None and len(start) < k:
         start = np.vstack([start, distinct[cdist(distinct, start).min(axis=1).argmax()]])
+    KMeans, libraries = _scikit_learn()
     kmeans = KMeans(k, init="k-means++" if start is None else start, n_init=1, random_state=seed)
-    centres = kmeans.fit(distinct, sample_weight=weights).cluster_centers_
+    with libraries.limit(limits=1, user_api="openmp"):  # Its threads would add in any order.
+        centres = kmeans.fit(distinct, sample_weight=weights).cluster_centers_
     return unit_vectors(*positions(centres))
+
+
+@cache
+def _scikit_learn() -> tuple[Any, ThreadpoolController]:
+    from sklearn.cluster import KMeans  # Slow to import, and the other layers do without it.
+
+    return KMeans, ThreadpoolController()
 
 
 @dataclass(frozen=True)

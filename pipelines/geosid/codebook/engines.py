@@ -4,7 +4,7 @@ import functools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -18,8 +18,19 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 
+class Threads(ThreadPoolExecutor):
+    """One for each core, unless told."""
+
+    def __init__(self, count: int | None = None) -> None:
+        self.count = count or os.cpu_count() or 1
+        super().__init__(self.count)
+
+
 class Blocks(ABC, Generic[Block]):
     """One or more blocks, in no particular order."""
+
+    threads: Threads
+    """The driver's."""
 
     @abstractmethod
     def map(self, change: Callable[[Block], Result]) -> "Blocks[Result]": ...
@@ -46,9 +57,9 @@ class Blocks(ABC, Generic[Block]):
 @dataclass(frozen=True)
 class LocalBlocks(Blocks[Block]):
     blocks: Sequence[Block]
-    threads: Executor
+    threads: Threads
 
-    def map(self, change: Callable[[Block], Result]) -> Blocks[Result]:
+    def map(self, change: Callable[[Block], Result]) -> "LocalBlocks[Result]":
         return LocalBlocks(list(self.threads.map(change, self.blocks)), self.threads)
 
     def cache(self) -> Blocks[Block]:
@@ -75,9 +86,10 @@ class LocalBlocks(Blocks[Block]):
 class SparkBlocks(Blocks[Block]):
     blocks: "RDD[Block]"
     cached: list["RDD[Any]"]
+    threads: Threads
 
     def map(self, change: Callable[[Block], Result]) -> Blocks[Result]:
-        return SparkBlocks(self.blocks.map(change), self.cached)
+        return SparkBlocks(self.blocks.map(change), self.cached, self.threads)
 
     def cache(self) -> Blocks[Block]:
         from pyspark import StorageLevel
@@ -96,16 +108,13 @@ class SparkBlocks(Blocks[Block]):
         deal: Callable[[Block], Iterable[tuple[int, Result]]],
         merge: Callable[[Result, Result], Result],
     ) -> Blocks[Result]:
-        return SparkBlocks(self.blocks.flatMap(deal).reduceByKey(merge).values(), self.cached)
+        merged = self.blocks.flatMap(deal).reduceByKey(merge).values()
+        return SparkBlocks(merged, self.cached, self.threads)
 
 
 @contextmanager
 def on_threads(blocks: Sequence[Block], threads: int | None = None) -> Iterator[Blocks[Block]]:
-    # OpenMP's limit is per thread, and BLAS's per process.
-    pool = ThreadPoolExecutor(
-        threads or os.cpu_count(), initializer=threadpool_limits, initargs=(1,)
-    )
-    with threadpool_limits(1), pool:
+    with threadpool_limits(1), Threads(threads) as pool:
         yield LocalBlocks(blocks, pool)
 
 
@@ -114,8 +123,8 @@ def on_executors(blocks: "RDD[Block]") -> Iterator[Blocks[Block]]:
     cached: list[RDD[Any]] = []
     try:
         # The driver's work on the sample must round as it does in `on_threads`.
-        with threadpool_limits(1):
-            yield SparkBlocks(blocks, cached).cache()
+        with threadpool_limits(1), Threads() as pool:
+            yield SparkBlocks(blocks, cached, pool).cache()
     finally:
         for rdd in cached:
             rdd.unpersist()

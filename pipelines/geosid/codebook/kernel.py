@@ -7,11 +7,11 @@ partitioning or row order arrives at the same centroids, bit for bit.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from geosid.codebook.points import Ints, Points, Vectors
-
-TILE_ROWS = 1024
+from geosid.codebook import gpu
+from geosid.codebook.points import TILE_ROWS, Ints, Points, Vectors
 
 # Sums are integers, so their order cannot matter. int64 holds 2**29 points at these scales.
 VECTOR_SCALE = 2**20
@@ -34,6 +34,11 @@ class Tally:
         lengths = np.sqrt(np.square(self.sums.astype(np.float64)).sum(axis=1))
         return float(lengths.sum() / (VECTOR_SCALE * FACTOR_SCALE) / self.weights.sum())
 
+    def mean_cosine_with(self, centroids: Vectors) -> float:
+        """Of each point with its cluster's row of `centroids`."""
+        total = (self.sums * centroids.astype(np.float64)).sum()
+        return float(total / (VECTOR_SCALE * FACTOR_SCALE) / self.weights.sum())
+
     def centroids(self, previous: Vectors) -> Vectors:
         """Each cluster's mean direction. One that has none keeps its previous centroid."""
         sums = self.sums.astype(np.float64)
@@ -43,10 +48,14 @@ class Tally:
 
 def label(points: Points, centroids: Vectors) -> Ints:
     """The centroid with the largest cosine (Pro-GEO Eq. 1); of equals, the first."""
-    labels = np.empty(len(points), np.int64)
-    for start in range(0, len(points), TILE_ROWS):
-        tile = slice(start, start + TILE_ROWS)
-        labels[tile] = _label_tile(points[tile], centroids)
+    device = gpu.device_for(len(points) * centroids.size)
+    labels, leads = gpu.race(points, centroids, device) if device else _race(points, centroids)
+    # Twice the worst rounding error of a float32 product of unit vectors.
+    margin = (points.vectors.shape[1] + 8) * np.finfo(np.float32).eps
+    close = np.flatnonzero(leads <= margin)
+    for start in range(0, len(close), TILE_ROWS):
+        which = close[start : start + TILE_ROWS]
+        labels[which] = _settle(points.dense(which), centroids, margin)
     return labels
 
 
@@ -57,35 +66,45 @@ def tally(points: Points, centroids: Vectors) -> Tally:
     else:
         factors, rows = _fixed_point(points.factors, FACTOR_SCALE), points.rows
     f = factors.shape[1]
-    membership = sparse.coo_array(
+    membership = sparse.csc_array(
         (
             (factors * points.weights[:, None]).ravel(),
-            ((labels[:, None] * f + np.arange(f)).ravel(), np.repeat(rows, f)),
+            (labels[:, None] * f + np.arange(f)).ravel(),
+            np.searchsorted(rows, np.arange(len(points.vectors) + 1)) * f,
         ),
         shape=(k * f, len(points.vectors)),
     )
-    sums = membership.tocsr() @ _fixed_point(points.vectors, VECTOR_SCALE)
+    sums = membership @ _fixed_point(points.vectors, VECTOR_SCALE)
     weights = np.bincount(labels, points.weights, minlength=k).astype(np.int64)
     return Tally(sums.reshape(k, -1), weights)
 
 
-def _label_tile(points: Points, centroids: Vectors) -> Ints:
-    cosines = points.cosines(centroids)
-    labels: Ints = cosines.argmax(axis=1)
-    # Twice the worst rounding error of a float32 product of unit vectors.
-    margin = (points.vectors.shape[1] + 8) * np.finfo(np.float32).eps
-    contenders = cosines >= cosines[np.arange(len(labels)), labels, None] - margin
-    close = np.flatnonzero(np.count_nonzero(contenders, axis=1) > 1)
-    if len(close):
-        row, code = np.nonzero(contenders[close])
-        rivals = centroids[code].astype(np.float64)
-        # No BLAS here: its rounding depends on the shape of the batch.
-        dots = (points.dense(close[row]) * rivals).sum(axis=1)
-        exact = np.full((len(close), len(centroids)), -np.inf)
-        exact[row, code] = dots / np.sqrt(np.square(rivals).sum(axis=1))
-        labels[close] = exact.argmax(axis=1)
-    return labels
+def _race(points: Points, centroids: Vectors) -> tuple[Ints, Vectors]:
+    """Each point's best centroid in float32, and its lead over the second."""
+    labels, leads = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
+    room = np.empty((min(len(points), TILE_ROWS), len(centroids)), np.float32)
+    for rows, tile in points.tiles():
+        cosines, each = tile.cosines(centroids, room[: len(tile)]), np.arange(len(tile))
+        labels[rows] = winners = cosines.argmax(axis=1)
+        best = cosines[each, winners]
+        cosines[each, winners] = -np.inf
+        leads[rows] = best - cosines[each, cosines.argmax(axis=1)]  # argmax outruns max
+    return labels, leads
+
+
+def _settle(points: NDArray[np.float64], centroids: Vectors, margin: float) -> Ints:
+    cosines = points.astype(np.float32) @ centroids.T
+    row, code = np.nonzero(cosines >= cosines.max(axis=1, keepdims=True) - 4 * margin)
+    rivals = centroids[code].astype(np.float64)
+    exact = np.full(cosines.shape, -np.inf)
+    # No BLAS here: its rounding depends on the shape of the batch.
+    exact[row, code] = (points[row] * rivals).sum(axis=1) / np.sqrt(np.square(rivals).sum(axis=1))
+    return np.asarray(exact.argmax(axis=1))
 
 
 def _fixed_point(values: Vectors, scale: int) -> Ints:
-    return np.asarray(np.rint(values * np.float32(scale)), np.int64)
+    whole = np.empty(values.shape, np.int64)
+    for start in range(0, len(values), TILE_ROWS):  # Whole-block temporaries cost page faults.
+        rows = slice(start, start + TILE_ROWS)
+        whole[rows] = np.rint(values[rows] * np.float32(scale))
+    return whole

@@ -1,67 +1,117 @@
-"""Spherical k-means over blocks of points, from nothing or from an earlier fit."""
+"""Spherical k-means over blocks of points, from nothing or from an earlier fit.
+
+Early passes move centroids far, and a small batch shows them the way as well as all the data
+would. So passes grow, and those over everything are made only while they pay.
+"""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
+from itertools import cycle, islice
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from geosid.codebook.engines import Blocks
+from geosid.codebook.engines import Blocks, LocalBlocks
 from geosid.codebook.kernel import Tally, tally
 from geosid.codebook.points import Points, Vectors
-from geosid.codebook.seeding import relocate, revive, seed_centroids
+from geosid.codebook.sample import Sample
+from geosid.codebook.seeding import merge_down, relocate, revive, seed_centroids
 
+OVERSEEDING = 2
+WARM_UP = ((1, 2), (2, 4))  # batches in each pass, before and after surplus seeds are merged
 MAX_PASSES = 50
-MIN_GAIN = 1e-5  # in mean cosine, for another pass to be worth making
+MIN_GAIN = 1e-5  # in mean cosine, for each million comparisons of a POI with a centroid
+SURE_GAIN = 5e-4  # worth a pass of any size
 MAX_SHORTFALL = 0.01  # of a refit's mean cosine, relative to a fresh fit's
 
 
 def fit_kmeans(
     blocks: Blocks[Points],
-    sample: Points,
+    sample: Sample[Points],
     k: int,
     rng: np.random.Generator,
     start: Vectors | None = None,
 ) -> Vectors:
     """At most k unit centroids. With `start`, each code keeps its meaning where it can."""
-    centroids = seed_centroids(sample, k, rng)
+    centroids = _warm_start(sample, k, rng)
     if start is not None:
         centroids = _adapt(seed_centroids(sample, k, rng, start), centroids, sample)
-    return _iterate(
-        centroids, lambda now: blocks.reduce(partial(tally, centroids=now), operator.add), sample
-    )[0]
+    if sample.share < 1:
+        centroids, totals = _iterate(centroids, _shared_out(sample), sample)
+        # What the centroids lose by being means of a sample, and so what a full pass would gain.
+        noise = (1 - totals.mean_cosine) * len(centroids) / totals.weights.sum()
+        if not _pays(noise * (1 - sample.share), totals, 1 / sample.share):
+            return centroids
+    return _iterate(centroids, blocks, sample)[0]
+
+
+def lloyd_pass(blocks: Blocks[Points], centroids: Vectors) -> Tally:
+    return blocks.reduce(partial(tally, centroids=centroids), operator.add)
+
+
+def _warm_start(sample: Sample[Points], k: int, rng: np.random.Generator) -> Vectors:
+    """Too many seeds, merged down, end in better clusters than many more passes would."""
+    batches = sample.batches.blocks
+    coming = islice(cycle(batches), 1, None)  # The seeds are from the first.
+
+    def passes(centroids: Vectors, counts: Sequence[int]) -> tuple[Vectors, Tally]:
+        for count in counts:
+            chosen = list(islice(coming, min(count, len(batches))))
+            totals = lloyd_pass(_shared_out(sample, chosen), centroids)
+            centroids = totals.centroids(centroids)
+        return centroids, totals
+
+    centroids, totals = passes(seed_centroids(sample, OVERSEEDING * k, rng), WARM_UP[0])
+    return passes(merge_down(centroids, totals.weights, k), WARM_UP[1])[0]
 
 
 def _iterate(
-    centroids: Vectors, count: Callable[[Vectors], Tally], sample: Points
-) -> tuple[Vectors, float]:
-    """Lloyd's passes, until they stop paying. Returns the centroids and their mean cosine."""
-    reached = -np.inf
+    centroids: Vectors, blocks: Blocks[Points], sample: Sample[Points]
+) -> tuple[Vectors, Tally]:
+    """Lloyd's passes, until they stop paying."""
+    reached = None
     for _ in range(MAX_PASSES):
-        totals = count(centroids)
-        centroids = totals.centroids(centroids)
-        gain, reached = totals.mean_cosine - reached, totals.mean_cosine
-        if gain < MIN_GAIN:
+        totals = lloyd_pass(blocks, centroids)
+        before = totals.mean_cosine_with(centroids) if reached is None else reached
+        centroids, reached = totals.centroids(centroids), totals.mean_cosine
+        empty = np.flatnonzero(totals.weights == 0)
+        revived = revive(centroids, empty, sample) if len(empty) else centroids
+        if not _pays(reached - before, totals) and np.array_equal(revived, centroids):
             break
-        if not totals.weights.all():
-            centroids = revive(centroids, np.flatnonzero(totals.weights == 0), sample)
-    return centroids, reached
+        centroids = revived
+    return centroids, totals
 
 
-def _adapt(old: Vectors, fresh_seeds: Vectors, sample: Points) -> Vectors:
+def _pays(gain: float, totals: Tally, times_larger: float = 1) -> bool:
+    millions = totals.weights.sum() * times_larger * len(totals.weights) / 1e6
+    return bool(gain >= min(MIN_GAIN * max(millions, 1), SURE_GAIN))
+
+
+def _shared_out(sample: Sample[Points], chosen: Sequence[Points] = ()) -> Blocks[Points]:
+    """The chosen batches, or all, cut up so that every thread has work."""
+    threads, batches = sample.batches.threads, chosen or sample.batches.blocks
+    cuts = -(-threads.count // len(batches))
+    pieces = []
+    for batch in batches:
+        rows = -(-len(batch) // cuts)
+        pieces += [batch[at : at + rows] for at in range(0, len(batch), rows)]
+    return LocalBlocks(pieces, threads)
+
+
+def _adapt(old: Vectors, fresh: Vectors, sample: Sample[Points]) -> Vectors:
     """The old centroids, changed as little as it takes to fit about as well as fresh ones.
 
     Lloyd's passes alone would leave a whole new kind of place to whichever centroid is nearest.
     """
-    count = partial(tally, sample)
-    fresh, fresh_cosine = _iterate(fresh_seeds, count, sample)
+    iterate = partial(_iterate, blocks=_shared_out(sample), sample=sample)
+    fresh, fresh_totals = iterate(fresh)
     centroids = old
     for _ in range(len(old)):
-        centroids, cosine = _iterate(centroids, count, sample)
-        if cosine >= fresh_cosine * (1 - MAX_SHORTFALL):
+        centroids, totals = iterate(centroids)
+        if totals.mean_cosine >= fresh_totals.mean_cosine * (1 - MAX_SHORTFALL):
             return centroids
-        centroids = relocate(centroids, fresh, sample)
+        centroids = relocate(centroids, fresh, sample.first)
     # The data has changed beyond repair: take the fresh fit, numbered after the old one.
     codes, matches = linear_sum_assignment(old @ fresh.T, maximize=True)
     centroids[codes] = fresh[matches]

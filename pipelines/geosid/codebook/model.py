@@ -16,8 +16,9 @@ from geosid.codebook.geo_rope import rotated
 from geosid.codebook.groups import Groups
 from geosid.codebook.kernel import label
 from geosid.codebook.kmeans import fit_kmeans
-from geosid.codebook.places import Places, draw_sample
+from geosid.codebook.places import Places
 from geosid.codebook.points import Ints, Points, Vectors
+from geosid.codebook.sample import Sample, draw_sample
 from geosid.config.stages import CodebookSettings
 from geosid.geo import Floats
 from geosid.vectors import to_lists, to_matrix
@@ -25,7 +26,6 @@ from geosid.vectors import to_lists, to_matrix
 log = logging.getLogger(__name__)
 
 IDS_PER_POI = 1.5
-MIN_SAMPLE = 16_384
 
 
 @dataclass(frozen=True)
@@ -111,30 +111,30 @@ def fit_codebook(
     """
     assert settings.sizes
     sizes = settings.sizes
-    sample = draw_sample(blocks, max(MIN_SAMPLE, 16 * max(sizes)))
+    sample = draw_sample(blocks, max(sizes))
     starts: list[Vectors | None] = list(start.layers) if start else [None] * 3
     if start and start.settings.geo_layer != settings.geo_layer:
         starts[2] = None
 
-    def fit_layer(depth: int, points: Blocks[Points], sampled: Points) -> Vectors:
+    def fit_layer(depth: int, points: Blocks[Points], sampled: Sample[Points]) -> Vectors:
         log.info("layer %d of 3", depth + 1)
         rng = np.random.default_rng([settings.seed, depth])
         return fit_kmeans(points, sampled, sizes[depth], rng, starts[depth])
 
     layers = []
     for depth in (0, 1):
-        layers.append(fit_layer(depth, blocks.map(Places.points), sample.points()))
+        layers.append(fit_layer(depth, blocks.map(Places.points), sample.map(Places.points)))
         descend = partial(Places.descend, centroids=layers[-1])
-        blocks, sample = blocks.map(descend).cache(), descend(sample)
+        blocks, sample = blocks.map(descend).cache(), sample.map(descend)
     cells = measure_cells(blocks)
     if settings.geo_layer == "anchored":
         log.info("layer 3 of 3")
-        anchors = fit_anchors(sample, sizes[2], settings.seed, starts[2])
+        anchors = fit_anchors(sample.first, sizes[2], settings.seed, starts[2])
         old_groups = start.groups if start else Groups()
         groups = fit_groups(blocks, anchors, settings.seed, old_groups, matching=matching)
         return Codebook(settings, (*layers, anchors), cells, groups)
     third = partial(_third_layer_points, cells=cells, settings=settings)
-    layers.append(fit_layer(2, blocks.map(third).cache(), third(sample)))
+    layers.append(fit_layer(2, blocks.map(third).cache(), sample.map(third)))
     return Codebook(settings, tuple(layers), cells, Groups())
 
 

@@ -1,6 +1,5 @@
 """A block of POIs on their way through the layers. Each distinct vector is held once."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -10,7 +9,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
-from geosid.codebook.engines import Blocks
 from geosid.codebook.kernel import label
 from geosid.codebook.points import Ints, Points, Vectors, unit_rows
 from geosid.geo import Floats
@@ -87,15 +85,3 @@ def pack(pois: pa.Table, embeddings: pa.Table, seed: int) -> list[Places]:
 def hash_ids(ids: pa.ChunkedArray | Sequence[str], seed: int = 0) -> Keys:
     strings = np.asarray(ids, dtype=object)
     return np.asarray(hash_array(strings, hash_key=f"{seed:016d}", categorize=False))
-
-
-def draw_sample(blocks: Blocks[Places], size: int) -> Places:
-    """The POIs with the lowest hashes: the same whatever the order and blocks they come in."""
-    cut = blocks.reduce(
-        lambda places: np.sort(places.keys)[:size],
-        lambda left, right: np.sort(np.concatenate([left, right]))[:size],
-    )[-1]
-    parts = blocks.reduce(
-        lambda places: [places.select(np.flatnonzero(places.keys <= cut))], operator.add
-    )
-    return Places.concatenate(parts).select(np.arange(sum(map(len, parts))))

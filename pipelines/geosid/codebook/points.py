@@ -1,5 +1,6 @@
 """What k-means clusters: weighted unit vectors, stored whole or as outer products."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ Ints = NDArray[np.int64]
 
 # Below this a residual is rounding noise, which has no direction worth clustering.
 ZERO_NORM = 1e-4
+TILE_ROWS = 2048  # whose cosines stay in the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Points:
         vectors = self.vectors[rows[0] : rows[-1] + 1]
         return Points(vectors, self.weights[part], self.factors[part], rows - rows[0])
 
+    def tiles(self, rows: int = TILE_ROWS) -> Iterator[tuple[slice, "Points"]]:
+        for start in range(0, len(self), rows):
+            part = slice(start, start + rows)
+            yield part, self[part]
+
     def dense(self, which: Ints) -> NDArray[np.float64]:
         """The chosen points written out in full."""
         if self.factors is None or self.rows is None:
@@ -38,13 +45,19 @@ class Points:
         vectors = self.vectors[self.rows[which]].astype(np.float64)
         return (self.factors[which, :, None] * vectors[:, None, :]).reshape(len(which), -1)
 
-    def cosines(self, centroids: Vectors) -> Vectors:
-        """(n, k) in float32, with one product per distinct vector."""
+    def cosines(self, centroids: Vectors, room: Vectors | None = None) -> Vectors:
+        """(n, k) in float32, with one product per distinct vector. May be written into `room`."""
         if self.factors is None:
-            return self.vectors @ centroids.T
+            return np.matmul(self.vectors, centroids.T, out=room)
         products = self.vectors @ centroids.reshape(-1, self.vectors.shape[1]).T
         by_factor = products.reshape(len(self.vectors), len(centroids), -1)
         return np.asarray(by_factor[self.rows] @ self.factors[:, :, None])[:, :, 0]
+
+    def best_cosines(self, centroids: Vectors) -> Vectors:
+        """(n,): with the nearest centroid."""
+        if self.factors is None:  # NumPy is far quicker to take maxima down columns.
+            return np.asarray((centroids @ self.vectors.T).max(axis=0))
+        return np.asarray(self.cosines(centroids).max(axis=1))
 
 
 def unit_rows(vectors: NDArray[np.floating]) -> Vectors:

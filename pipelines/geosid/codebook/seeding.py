@@ -3,42 +3,59 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from geosid.codebook.points import Ints, Points, Vectors
+from geosid.codebook.points import Ints, Points, Vectors, unit_rows
+from geosid.codebook.sample import Sample
 
 # Points whose cosine is this near 1 are the same point as far as float32 can tell.
 SAME_POINT = 1e-5
+MERGE_ROWS = 256
 
 
 def seed_centroids(
-    sample: Points, k: int, rng: np.random.Generator, start: Vectors | None = None
+    sample: Sample[Points], k: int, rng: np.random.Generator, start: Vectors | None = None
 ) -> Vectors:
-    """Greedy k-means++, after any `start`. Fewer than k if the sample has no more to tell apart."""
+    """K-means++ in growing batches, after any `start`. Fewer than k if no more points differ."""
+    points = sample.first
     if start is None:
-        first = rng.choice(len(sample), 1, p=sample.weights / sample.weights.sum())
-        start = sample.dense(first).astype(np.float32)
-    centroids = list(start)
-    misfit = _misfit(sample.cosines(start).max(axis=1))
-    trials = 2 + int(np.log(k))
+        first = rng.choice(len(points), 1, p=points.weights / points.weights.sum())
+        start = points.dense(first).astype(np.float32)
+    centroids, misfit = list(start), _misfits(sample, start)
     while len(centroids) < k and misfit.any():
-        cost = np.cumsum(misfit * sample.weights)
-        drawn = np.searchsorted(cost, rng.random(trials) * cost[-1], side="right")
-        candidates = sample.dense(drawn).astype(np.float32)
-        outcomes = np.minimum(_misfit(sample.cosines(candidates)), misfit[:, None])
-        best = (sample.weights @ outcomes).argmin()
-        centroids.append(candidates[best])
-        misfit = outcomes[:, best]
+        cost = np.cumsum(misfit * points.weights)
+        at_once = min(len(centroids) // 4 + 1, k - len(centroids))
+        drawn = np.searchsorted(cost, rng.random(at_once) * cost[-1], side="right")
+        new = points.dense(drawn).astype(np.float32)
+        twins = np.tril(new @ new.T > 1 - SAME_POINT, -1).any(axis=1)
+        centroids.extend(new[~twins])
+        misfit = np.minimum(misfit, _misfits(sample, new))
     return np.stack(centroids)
 
 
-def revive(centroids: Vectors, empty: Ints, sample: Points) -> Vectors:
+def merge_down(centroids: Vectors, weights: Ints, k: int) -> Vectors:
+    """At most k centroids, by joining the clusters that lose least by it (Ward's criterion)."""
+    centroids, mass = centroids.copy(), np.maximum(weights, 1).astype(np.float32)
+    while (excess := len(centroids) - k) > 0:
+        partner, cost = _cheapest_partners(centroids, mass)
+        free, kept = np.ones(len(mass), bool), np.ones(len(mass), bool)
+        # Each merge outdates some costs, so a round makes only the cheapest.
+        for one in np.argsort(cost, kind="stable")[:excess]:
+            pair = [one, partner[one]]
+            if free[pair].all():
+                joined = mass[pair] @ centroids[pair]
+                centroids[one], mass[one] = joined, mass[pair].sum()
+                free[pair], kept[partner[one]] = False, False
+        centroids, mass = unit_rows(centroids[kept]), mass[kept]
+    return centroids
+
+
+def revive(centroids: Vectors, empty: Ints, sample: Sample[Points]) -> Vectors:
     """Move the centroids of empty clusters onto the points that are served worst."""
-    revived = centroids.copy()
-    misfit = _misfit(sample.cosines(centroids).max(axis=1))
+    revived, points, misfit = centroids.copy(), sample.first, _misfits(sample, centroids)
     for code in empty:
         if not misfit.any():
             break
-        revived[code] = sample.dense((misfit * sample.weights).argmax(axis=0, keepdims=True))[0]
-        misfit = np.minimum(misfit, _misfit(sample.cosines(revived[code : code + 1])[:, 0]))
+        revived[code] = points.dense((misfit * points.weights).argmax(axis=0, keepdims=True))[0]
+        misfit = np.minimum(misfit, _misfits(sample, revived[code : code + 1]))
     return revived
 
 
@@ -57,6 +74,19 @@ def relocate(centroids: Vectors, candidates: Vectors, sample: Points) -> Vectors
     return relocated
 
 
-def _misfit(cosines: Vectors) -> NDArray[np.float64]:
-    misfit = 1 - cosines.astype(np.float64)
+def _cheapest_partners(centroids: Vectors, mass: Vectors) -> tuple[Ints, Vectors]:
+    partner, cost = np.empty(len(mass), np.int64), np.empty(len(mass), np.float32)
+    for start in range(0, len(mass), MERGE_ROWS):
+        rows = slice(start, start + MERGE_ROWS)
+        costs = (1 - centroids[rows] @ centroids.T) / (1 / mass[rows, None] + 1 / mass)
+        np.fill_diagonal(costs[:, rows], np.inf)
+        partner[rows], cost[rows] = costs.argmin(axis=1), costs.min(axis=1)
+    return partner, cost
+
+
+def _misfits(sample: Sample[Points], centroids: Vectors) -> NDArray[np.float64]:
+    """How far each point of the first batch is from its nearest centroid, in cosine."""
+    tiles = [tile for _, tile in sample.first.tiles()]
+    bests = sample.batches.threads.map(lambda tile: tile.best_cosines(centroids), tiles)
+    misfit = 1 - np.concatenate(list(bests), dtype=np.float64)
     return np.where(misfit > SAME_POINT, misfit, 0)

@@ -8,9 +8,9 @@ import numpy as np
 from geosid.codebook.engines import on_threads
 from geosid.codebook.kernel import label
 from geosid.codebook.kmeans import fit_kmeans
-from geosid.codebook.model import MIN_SAMPLE
-from geosid.codebook.places import Places, draw_sample
+from geosid.codebook.places import Places
 from geosid.codebook.points import Ints, Points, Vectors
+from geosid.codebook.sample import draw_sample
 from geosid.compare.geography import Frame, Mix, local_frame, rotate
 from geosid.config.stages import CodebookSettings
 
@@ -70,5 +70,5 @@ def _fit_layer(
     assert settings.sizes
     rng = np.random.default_rng([settings.seed, layer - 1])
     with on_threads(blocks) as engine:
-        sample = draw_sample(engine, max(MIN_SAMPLE, 16 * max(settings.sizes)))
-        return fit_kmeans(engine.map(view), view(sample), settings.sizes[layer - 1], rng)
+        sample = draw_sample(engine, max(settings.sizes))
+        return fit_kmeans(engine.map(view), sample.map(view), settings.sizes[layer - 1], rng)

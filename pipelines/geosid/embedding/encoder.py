@@ -24,9 +24,10 @@ class Encoder:
     dim: int | None = None
     batch_size: int = 64
     device: str | None = None
+    precision: str = "float32"
 
     def encode_pois(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        model = _load(self.model, self.device)
+        model = _load(self.model, self.device, self.precision)
         vectors = self._cut(model.encode_document(list(texts), batch_size=self.batch_size))
         # Raised before anything is cached, so that a run on another device starts clean.
         for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
@@ -39,7 +40,7 @@ class Encoder:
     def encode_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Qwen3 is trained with an instruction before a query, and none before what it finds."""
         prompt = QWEN3_QUERY_PROMPT if self.model.is_qwen3 else None
-        model = _load(self.model, self.device)
+        model = _load(self.model, self.device, self.precision)
         return self._cut(model.encode_query(list(texts), prompt=prompt, batch_size=self.batch_size))
 
     def _cut(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -55,7 +56,7 @@ class Encoder:
 
 
 @lru_cache(maxsize=1)
-def _load(pin: ModelPin, device: str | None) -> Any:
+def _load(pin: ModelPin, device: str | None, precision: str) -> Any:
     import torch
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
@@ -71,7 +72,7 @@ def _load(pin: ModelPin, device: str | None) -> Any:
                 revision=None if Path(pin.name).is_absolute() else pin.fingerprint,
                 device=device,
                 trust_remote_code=False,
-                model_kwargs={"use_safetensors": True, "dtype": torch.float32},
+                model_kwargs={"use_safetensors": True, "dtype": getattr(torch, precision)},
                 processor_kwargs={"padding_side": "left"} if pin.is_qwen3 else None,
             )
     except Exception as error:  # Each library underneath has errors of its own.

@@ -3,7 +3,8 @@
 import math
 from fractions import Fraction
 
-from pyspark.sql import DataFrame, Window
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 
@@ -29,9 +30,7 @@ def with_split(checkins: DataFrame, total: int, shares: tuple[float, float, floa
         "validation": min(math.ceil((train + validation) * total), total),
     }
     micros = F.unix_micros("time")
-    ranked = checkins.select(micros).toDF("micros").orderBy("micros").zipWithIndex("rank")
-    wanted = ranked.where((F.col("rank") + 1).isin(*numbers.values()))
-    cuts = {row.rank + 1: row.micros for row in wanted.collect()}
+    cuts = _nth_smallest(checkins, micros, set(numbers.values()) - {0})
     split = F.lit("test")
     for name, number in reversed(numbers.items()):
         if number:
@@ -45,3 +44,25 @@ def summarise(checkins: DataFrame) -> DataFrame:
         F.max("time").alias("end_time"),
         F.count("*").alias("checkins"),
     )
+
+
+def _nth_smallest(rows: DataFrame, micros: Column, numbers: set[int]) -> dict[int, int]:
+    """Exact, with no sort: one histogram finds each time's hour or so, and a second the time."""
+    hour = F.shiftright(micros, 32)
+    hours = _histogram(rows, hour)
+    found = {}
+    for number in numbers:
+        right_hour, rest = _locate(hours, number)
+        found[number] = _locate(_histogram(rows.where(hour == right_hour), micros), rest)[0]
+    return found
+
+
+def _histogram(rows: DataFrame, value: Column) -> pa.Table:
+    return rows.groupBy(value.alias("value")).count().toArrow().sort_by("value")
+
+
+def _locate(histogram: pa.Table, number: int) -> tuple[int, int]:
+    """The value of the row with this number, and its number among the rows with that value."""
+    counts = histogram["count"].to_numpy()
+    at = int(counts.cumsum().searchsorted(number))
+    return histogram["value"][at].as_py(), number - int(counts[:at].sum())

@@ -15,8 +15,12 @@ from geosid.release.tables import TableFolder
 AUDITED = tuple(table for table in TABLES if table != "checks")
 
 
+def schema_faults(tables: TableFolder) -> list[str]:
+    return [fault for table in AUDITED for fault in _schema_faults(tables, table)]
+
+
 def broken_contracts(spark: SparkSession, tables: TableFolder) -> list[str]:
-    if faults := [fault for table in AUDITED for fault in _schema_faults(tables, table)]:
+    if faults := schema_faults(tables):
         return faults
     frames = {table: tables.read(spark, table) for table in AUDITED}
     faulty_rows = [faults for table in AUDITED for faults in _row_faults(frames, table)]

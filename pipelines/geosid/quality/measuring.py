@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from geosid.quality import counts, ids, places, visits
 from geosid.quality.catalogue import Measurement, Measurements
-from geosid.quality.conformance import broken_contracts
+from geosid.quality.conformance import broken_contracts, schema_faults
 from geosid.quality.evidence import Evidence
 
 _MEASURES = (
@@ -25,12 +25,13 @@ _MEASURES = (
 
 
 def measure(evidence: Evidence) -> Measurements:
-    broken = broken_contracts(evidence.spark, evidence.tables)
-    measurements = {"broken_contracts": Measurement(len(broken), "; ".join(broken) or None)}
-    if broken:
-        return measurements  # Nothing else can be trusted, or perhaps even read.
     # Each is a few small Spark jobs, which mostly wait.
     with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(lambda take: take(evidence), _MEASURES):
-            measurements |= found
+        checking = pool.submit(broken_contracts, evidence.spark, evidence.tables)
+        readable = not schema_faults(evidence.tables)
+        taking = [pool.submit(take, evidence) for take in _MEASURES if readable]
+    broken = checking.result()
+    measurements = {"broken_contracts": Measurement(len(broken), "; ".join(broken) or None)}
+    for taken in taking if not broken else ():  # Nothing else can be trusted in broken tables.
+        measurements |= taken.result()
     return measurements

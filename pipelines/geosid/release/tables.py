@@ -14,6 +14,8 @@ from geosid.files import remove_tree, replacing
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+SMALL_TABLE = "spark.geosid.smallTableBytes"
+
 
 @dataclass(frozen=True)
 class TableFolder:
@@ -55,7 +57,12 @@ def read_parquet(
         )
     # Otherwise brackets in a folder's name would be read as a pattern.
     reader = (spark.read.schema(ddl) if ddl else spark.read).option("__globPaths__", "false")
-    return reader.parquet(*(f"file:{path}" for path in paths))
+    frame = reader.parquet(*(f"file:{path}" for path in paths))
+    # One partition can be grouped, sorted and joined with no shuffle, and so in far fewer jobs.
+    is_small = sum(path.stat().st_size for path in paths) < int(
+        spark.conf.get(SMALL_TABLE, "") or 0
+    )
+    return frame.coalesce(1) if is_small else frame
 
 
 def write_parquet(frame: "DataFrame", folder: Path) -> None:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from geosid.config import Settings
 from geosid.release.reader import StoredRelease, release_folder
 from geosid.release.store import Store
-from geosid.release.tables import TableFolder
+from geosid.release.tables import TableFolder, read_parquet, write_parquet
 from geosid.runs.folder import Facts, RunFolder
 from geosid.runs.plan import Plan
 from geosid.runs.spark import start_spark
@@ -28,10 +29,7 @@ class Run:
 
     @cached_property
     def spark(self) -> "SparkSession":
-        input_bytes = sum(file.bytes for file in self.plan.inputs)
-        spark = start_spark(self.settings.spark, input_bytes)
-        spark.sparkContext.setCheckpointDir(f"file:{self.scratch / 'checkpoints'}")
-        return spark
+        return start_spark(self.settings.spark, sum(file.bytes for file in self.plan.inputs))
 
     @property
     def tables(self) -> TableFolder:
@@ -43,11 +41,22 @@ class Run:
         return self.folder.path / "scratch"
 
     @property
+    def stashes(self) -> Path:
+        """Cleared after each step."""
+        return self.scratch / "stashes"
+
+    @property
     def cache(self) -> Path:
         return self.settings.work / "cache"
 
     def read(self, table: str) -> "DataFrame":
         return self.tables.read(self.spark, table)
+
+    def stash(self, frame: "DataFrame") -> "DataFrame":
+        """The same rows, worked out once. Unlike a checkpoint, Parquet tells Spark their size."""
+        folder = self.stashes / uuid4().hex
+        write_parquet(frame, folder)
+        return read_parquet(self.spark, sorted(folder.iterdir()), frame.schema.toDDL())
 
     def read_parent(self, table: str) -> "DataFrame":
         """Empty on the first night."""

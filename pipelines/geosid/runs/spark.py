@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from geosid.config.platform import SparkSettings
 from geosid.errors import GeosidError, InputError
+from geosid.release.tables import SMALL_TABLE
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -32,15 +33,17 @@ _DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     # It costs several calls into the JVM for every column expression.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.ui.explainMode": "simple",
     "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "16384",
-    "spark.cleaner.referenceTracking.cleanCheckpoints": "true",
+    SMALL_TABLE: str(8 * 2**20),
 }
 _LOCAL_DEFAULTS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.sql.artifact.isolation.enabled": "false",
 }
 
 
@@ -86,7 +89,8 @@ def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession"
 
 def _java_options(input_bytes: int) -> str:
     log_settings = Path(__file__).with_name("log4j2.properties").as_uri()
-    options = f"-Dlog4j2.configurationFile={log_settings}"
+    # A batch job needs throughput, not the short pauses that the default collector pays for.
+    options = f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC -XX:NewSize=256m"
     if 0 < input_bytes < SMALL_INPUT_BYTES:
         # A short run is over before the optimising compiler has earned back its time.
         options += " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"

@@ -17,7 +17,7 @@ def run(run: Run) -> Facts:
     pois, registry = run.read("pois"), run.read_parent("registry")
     codebook = stored_codebook(run.tables, run.settings.codebook)
     codes = labelled(unregistered(pois, registry, codebook_id), run.read("embeddings"), codebook)
-    registry_now = register(registry, codes.checkpoint(), pois, codebook_id, appended=appending)
+    registry_now = register(registry, run.stash(codes), pois, codebook_id, appended=appending)
     run.tables.write("registry", registry_now)
     run.tables.write("sids", live_ids(run.read("registry"), pois))
 

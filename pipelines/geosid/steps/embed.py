@@ -57,7 +57,7 @@ def _encode(run: Run) -> tuple[DataFrame, int]:
     settings, model, parent = run.settings.embedding, run.plan.model, run.plan.parent
     cut, ddl = run.plan.cut(run.settings), contract("embeddings").ddl
     texts = run.read("pois").select("embedding_id", "text").distinct()
-    recipe = digest(model.fingerprint, cut, "torch", "float32")
+    recipe = digest(model.fingerprint, cut, "torch", settings.precision)
     cache = run.cache / "embeddings" / recipe
 
     # The parent comes first: its vectors gave the codes, and it outlives any cache.
@@ -71,11 +71,11 @@ def _encode(run: Run) -> tuple[DataFrame, int]:
         .groupBy("embedding_id", "text")
         .agg(F.min("vector").alias("vector"))
     )
-    missing = unknown.join(cached, "embedding_id", "left_anti").checkpoint()
+    missing = run.stash(unknown.join(cached, "embedding_id", "left_anti"))
     chunks = []
     if count := missing.count():
         log.info("%s new texts", f"{count:,}")
-        encoder = Encoder(model, cut, settings.batch_size, settings.device)
+        encoder = Encoder(model, cut, settings.batch_size, settings.device, settings.precision)
         chunks = encode_chunks(missing, count, encoder, run.scratch / "encoded" / recipe)
         _add_to_cache(chunks, cache / digest(run.plan.release_id, chunks))
     reused = inherited.join(texts, "embedding_id", "left_semi").unionByName(cached)

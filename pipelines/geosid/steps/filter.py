@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 
 from geosid.embedding.text import NO_TEXT, embedding_id, poi_text
 from geosid.errors import InputError
-from geosid.prepare.filtering import deduplicated, frequent_pairs
+from geosid.prepare.filtering import deduplicated, frequent
 from geosid.prepare.pois import describe_pois
-from geosid.release.tables import read_parquet, write_parquet
+from geosid.release.tables import TableFolder, read_parquet, write_parquet
 from geosid.runs.folder import Facts
 from geosid.runs.plan import unchanged
 from geosid.runs.run import Run
@@ -23,26 +23,23 @@ def run(run: Run) -> Facts:
     settings = run.settings
     selected, facts = _select(run, raw_rows(run, "checkins"))
     _require_news(run, facts)
-    checkins = (deduplicated(selected) if settings.filter.deduplicate else selected).checkpoint()
-    places = describe_pois(raw_rows(run, "pois"), checkins).checkpoint()
-    placed = places.where(F.col("latitude").isNotNull())
-    edges = frequent_pairs(checkins.join(placed, "poi_id", "left_semi"), settings.filter)
-    kept = checkins.join(edges, ["user_id", "poi_id"], "left_semi")
+    checkins = run.stash(deduplicated(selected) if settings.filter.deduplicate else selected)
+    places = run.stash(describe_pois(raw_rows(run, "pois"), checkins))
+    placed = checkins.join(places.where("latitude IS NULL"), "poi_id", "left_anti")
+    kept = frequent(placed, settings.filter, run.stash) if settings.checkins else placed
     write_parquet(
         kept.select("user_id", "poi_id", "time", "utc_offset_minutes"), run.scratch / "kept"
     )
 
-    visits = edges.groupBy("poi_id").agg(F.sum("checkins").alias("checkins"))
+    visits = kept_checkins(run).groupBy("poi_id").agg(F.count("*").alias("checkins"))
     text = poi_text(settings.embedding.template)
     keeps_all = not settings.checkins or bool(settings.pois and settings.pois.keep == "all")
     is_kept = F.col("latitude").isNotNull() & (F.lit(keeps_all) | (F.col("checkins") > 0))
     pois = places.join(visits, "poi_id", "left").fillna(0, "checkins").withColumn("text", text)
     key = "poi_id" if settings.embedding.vectors else "text"
     counted = Observation()
-    pois = pois.observe(counted, *_counts(is_kept)).checkpoint()
-    run.tables.write(
-        "pois", pois.where(is_kept).withColumn("embedding_id", embedding_id(F.col(key)))
-    )
+    pois = pois.observe(counted, *_counts(is_kept)).where(is_kept)
+    run.tables.write("pois", pois.withColumn("embedding_id", embedding_id(F.col(key))))
     facts |= counted.get
     facts |= _funnel(run.facts | facts)
     _require_rows(run, run.facts | facts)
@@ -50,7 +47,7 @@ def run(run: Run) -> Facts:
 
 
 def kept_checkins(run: Run) -> DataFrame:
-    return read_parquet(run.spark, [run.scratch / "kept"], _KEPT)
+    return read_parquet(run.spark, TableFolder(run.scratch).files("kept"), _KEPT)
 
 
 def _select(run: Run, checkins: DataFrame) -> tuple[DataFrame, Facts]:

@@ -19,6 +19,8 @@ from geosid.sources import CHECKIN_SCHEMA, POI_SCHEMA, Role, probe
 
 log = logging.getLogger(__name__)
 
+DRIVER_BYTES = 8 * 2**20  # Less is parsed sooner than an executor's Python starts.
+
 
 def run(run: Run) -> Facts:
     sources = sources_of(run.settings)
@@ -29,10 +31,13 @@ def run(run: Run) -> Facts:
     ]
     new = [entry for entry in entries if not entry[0].exists()]
     log.info("parsing %d of %d files", len(new), len(entries))
-    if new:
+    if sum(parsed.file.bytes for parsed, _, _ in new) < DRIVER_BYTES:
+        errors = [ParsedFile.parse(*task) for task in new]
+    else:
         tasks = run.spark.sparkContext.parallelize(new, len(new))
-        for error in filter(None, tasks.map(lambda task: ParsedFile.parse(*task)).collect()):
-            raise error
+        errors = tasks.map(lambda task: ParsedFile.parse(*task)).collect()
+    for error in filter(None, errors):
+        raise error
 
     raw = _raw(run)
     remove_tree(raw.path)

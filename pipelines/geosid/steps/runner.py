@@ -12,6 +12,7 @@ from geosid.config import Settings
 from geosid.digests import digest
 from geosid.embedding.pinning import pin_model
 from geosid.errors import AuditError, ConflictError, GeosidError, InputError
+from geosid.files import remove_tree
 from geosid.quality.catalogue import require_known_checks
 from geosid.release.publishing import conflict, current_manifest, generate_id, unused_id
 from geosid.release.reader import CURRENT
@@ -118,6 +119,7 @@ def _execute(run: Run, step: Step) -> None:
     _forget(run, step)
     with showing(_title(step)):
         facts = import_module(f"geosid.steps.{step.name}").run(run)
+    remove_tree(run.stashes)
     run.facts |= facts
     if step is STEPS[-1]:
         run.folder.conclude(Outcome(state="published", message=run.plan.release_id))
