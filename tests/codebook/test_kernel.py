@@ -103,7 +103,7 @@ def test_labels_are_those_of_a_float64_search(backend, factored, k):
     assert (label(points, centroids) == (dense @ centroids.T).argmax(axis=1)).all()
 
 
-@pytest.mark.parametrize(("k", "rows", "full_passes"), [(4, 320_000, False), (200, 16_000, True)])
+@pytest.mark.parametrize(("k", "rows", "full_passes"), [(40, 320_000, False), (200, 16_000, True)])
 def test_full_passes_are_made_only_if_the_sample_is_too_thin(monkeypatch, k, rows, full_passes):
     rng, sizes = np.random.default_rng(0), []
     topics = units(rng, 40)[rng.integers(40, size=rows)]

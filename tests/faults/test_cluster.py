@@ -3,9 +3,7 @@
 import json
 import os
 import signal
-import socket
 import subprocess
-import time
 from contextlib import ExitStack, suppress
 from urllib.request import urlopen
 
@@ -13,26 +11,11 @@ import pytest
 
 from geosid import open_release
 from geosid.release.tables import SMALL_TABLE
-from tests.support.processes import call, environment
+from tests.support.processes import call, environment, free_port, wait_until
 
 pytestmark = pytest.mark.faults
 
 HOST = "127.0.0.1"
-
-
-def free_port():
-    with socket.create_server((HOST, 0)) as server:
-        return server.getsockname()[1]
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(OSError):
-            if condition():
-                return
-        time.sleep(0.05)
-    pytest.fail("timed out")
 
 
 def get(port, path):
@@ -117,7 +100,7 @@ def test_a_cluster_gives_local_modes_ids_also_when_a_worker_dies_mid_fit(start, 
     assert run("whole").wait(900) == 0, (tmp_path / "whole-driver.log").read_text()
     driver, log = run("maimed"), tmp_path / "maimed-driver.log"
     wait_until(lambda: "embed: done" in log.read_text(), 600)
-    wait_until(both_hold_blocks)
+    wait_until(both_hold_blocks, pause=0.05)
     kill(workers[0])
     assert "fit: done" not in log.read_text()
     assert driver.wait(900) == 0, log.read_text()

@@ -2,10 +2,8 @@
 
 import os
 import signal
-import socket
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 
 import psutil
@@ -13,17 +11,17 @@ import pytest
 
 from geosid.release.reader import history
 from geosid.release.store import open_store
-from tests.support.processes import ROOT, airflow_variables, call, environment
+from tests.support.processes import (
+    ROOT,
+    airflow_variables,
+    call,
+    environment,
+    free_port,
+    wait_until,
+)
 from tests.support.town import Town
 
 pytestmark = pytest.mark.faults
-
-
-def wait_until(condition, seconds):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(2)
 
 
 def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
@@ -33,9 +31,8 @@ def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
     town.config.write_text(
         town.config.read_text() + '[airflow]\nschedule = "0 3 5,6 3 *"\nretries = 0\n'
     )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    variables = airflow_variables(tmp_path / "airflow", town.config) | {"AIRFLOW__API__PORT": port}
+    variables = airflow_variables(tmp_path / "airflow", town.config)
+    variables["AIRFLOW__API__PORT"] = free_port()
 
     def query(sql):
         with closing(sqlite3.connect(tmp_path / "airflow" / "airflow.db", timeout=60)) as database:

@@ -1,8 +1,11 @@
 """Running geosid, spark-submit and Airflow as a user does."""
 
 import os
+import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -58,3 +61,18 @@ def airflow_variables(home, config):
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "GEOSID_CONFIG": config,
     }
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=180, pause=1):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(OSError):  # A server that is not up yet.
+            if condition():
+                return
+        time.sleep(pause)
+    pytest.fail("timed out")

@@ -4,7 +4,6 @@ Early passes move centroids far, and a small batch shows them the way as well as
 would. So passes grow, and those over everything are made only while they pay.
 """
 
-import operator
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle, islice
@@ -18,7 +17,7 @@ from geosid.codebook.points import Points, Vectors
 from geosid.codebook.sample import Sample
 from geosid.codebook.seeding import merge_down, relocate, revive, seed_centroids
 
-OVERSEEDING = 2
+GREEDY_LIMIT = 128  # codes
 WARM_UP = ((1, 2), (2, 4))  # batches in each pass, before and after surplus seeds are merged
 MAX_PASSES = 50
 MIN_GAIN = 1e-5  # in mean cosine, for each million comparisons of a POI with a centroid
@@ -47,11 +46,14 @@ def fit_kmeans(
 
 
 def lloyd_pass(blocks: Blocks[Points], centroids: Vectors) -> Tally:
-    return blocks.reduce(partial(tally, centroids=centroids), operator.add)
+    return blocks.reduce(partial(tally, centroids=centroids), Tally.__add__)
 
 
 def _warm_start(sample: Sample[Points], k: int, rng: np.random.Generator) -> Vectors:
-    """Too many seeds, merged down, end in better clusters than many more passes would."""
+    """Twice too many seeds, merged down, are quicker than greedy ones and fit better.
+
+    But they give looser IDs in small codebooks and under Geo-RoPE, which keep greedy seeds.
+    """
     batches = sample.batches.blocks
     coming = islice(cycle(batches), 1, None)  # The seeds are from the first.
 
@@ -62,7 +64,9 @@ def _warm_start(sample: Sample[Points], k: int, rng: np.random.Generator) -> Vec
             centroids = totals.centroids(centroids)
         return centroids, totals
 
-    centroids, totals = passes(seed_centroids(sample, OVERSEEDING * k, rng), WARM_UP[0])
+    greedy = k <= GREEDY_LIMIT or sample.first.factors is not None
+    seeds = seed_centroids(sample, k if greedy else 2 * k, rng, greedy=greedy)
+    centroids, totals = passes(seeds, WARM_UP[0])
     return passes(merge_down(centroids, totals.weights, k), WARM_UP[1])[0]
 
 

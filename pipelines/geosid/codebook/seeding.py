@@ -12,22 +12,35 @@ MERGE_ROWS = 256
 
 
 def seed_centroids(
-    sample: Sample[Points], k: int, rng: np.random.Generator, start: Vectors | None = None
+    sample: Sample[Points],
+    k: int,
+    rng: np.random.Generator,
+    start: Vectors | None = None,
+    *,
+    greedy: bool = True,
 ) -> Vectors:
-    """K-means++ in growing batches, after any `start`. Fewer than k if no more points differ."""
+    """K-means++, after any `start`. Fewer than k if the first batch has no more to tell apart.
+
+    A greedy seed is the best of several draws. Otherwise seeds are drawn in growing batches.
+    """
     points = sample.first
     if start is None:
         first = rng.choice(len(points), 1, p=points.weights / points.weights.sum())
         start = points.dense(first).astype(np.float32)
     centroids, misfit = list(start), _misfits(sample, start)
-    while len(centroids) < k and misfit.any():
+    while (have := len(centroids)) < k and misfit.any():
         cost = np.cumsum(misfit * points.weights)
-        at_once = min(len(centroids) // 4 + 1, k - len(centroids))
-        drawn = np.searchsorted(cost, rng.random(at_once) * cost[-1], side="right")
-        new = points.dense(drawn).astype(np.float32)
-        twins = np.tril(new @ new.T > 1 - SAME_POINT, -1).any(axis=1)
-        centroids.extend(new[~twins])
-        misfit = np.minimum(misfit, _misfits(sample, new))
+        draws = rng.random(2 + int(np.log(k)) if greedy else min(have // 4 + 1, k - have))
+        new = points.dense(np.searchsorted(cost, draws * cost[-1], side="right")).astype(np.float32)
+        if greedy:
+            outcomes = np.minimum(_misfit(points.cosines(new)), misfit[:, None])
+            best = (points.weights @ outcomes).argmin()
+            centroids.append(new[best])
+            misfit = outcomes[:, best]
+        else:
+            twins = np.tril(new @ new.T > 1 - SAME_POINT, -1).any(axis=1)
+            centroids.extend(new[~twins])
+            misfit = np.minimum(misfit, _misfits(sample, new))
     return np.stack(centroids)
 
 
@@ -88,5 +101,9 @@ def _misfits(sample: Sample[Points], centroids: Vectors) -> NDArray[np.float64]:
     """How far each point of the first batch is from its nearest centroid, in cosine."""
     tiles = [tile for _, tile in sample.first.tiles()]
     bests = sample.batches.threads.map(lambda tile: tile.best_cosines(centroids), tiles)
-    misfit = 1 - np.concatenate(list(bests), dtype=np.float64)
+    return _misfit(np.concatenate(list(bests)))
+
+
+def _misfit(cosines: Vectors) -> NDArray[np.float64]:
+    misfit = 1 - cosines.astype(np.float64)
     return np.where(misfit > SAME_POINT, misfit, 0)

@@ -30,7 +30,7 @@ class Encoder:
         model = _load(self.model, self.device, self.precision)
         vectors = self._cut(model.encode_document(list(texts), batch_size=self.batch_size))
         # Raised before anything is cached, so that a run on another device starts clean.
-        for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
+        for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
             raise GeosidError(
                 f"{self.model.name} gave a vector that is zero or not finite for {texts[row]!r}.",
                 "Try another embedding.device or embedding.model.",

@@ -63,7 +63,7 @@ def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession"
         given = {
             "spark.master": settings.master,
             "spark.driver.memory": "2g",
-            "spark.driver.defaultJavaOptions": _java_options(input_bytes),
+            "spark.driver.defaultJavaOptions": _java_options(settings, input_bytes),
         } | settings.conf
     is_local = given["spark.master"].startswith("local")
     if is_local:
@@ -87,10 +87,15 @@ def start_spark(settings: SparkSettings, input_bytes: int = 0) -> "SparkSession"
     return spark
 
 
-def _java_options(input_bytes: int) -> str:
+def _java_options(settings: SparkSettings, input_bytes: int) -> str:
     log_settings = Path(__file__).with_name("log4j2.properties").as_uri()
+    options = f"-Dlog4j2.configurationFile={log_settings}"
     # A batch job needs throughput, not the short pauses that the default collector pays for.
-    options = f"-Dlog4j2.configurationFile={log_settings} -XX:+UseParallelGC -XX:NewSize=256m"
+    # But Java will not start with two collectors, and the user may have chosen one.
+    theirs = str([*os.environ.values(), *settings.conf.values()])
+    has_own_defaults = os.environ.keys() & {"SPARK_HOME", "SPARK_CONF_DIR"}
+    if not (re.search(r"-XX:\+Use\w+GC\b", theirs) or has_own_defaults):
+        options += " -XX:+UseParallelGC -XX:NewSize=256m"
     if 0 < input_bytes < SMALL_INPUT_BYTES:
         # A short run is over before the optimising compiler has earned back its time.
         options += " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
