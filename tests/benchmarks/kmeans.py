@@ -1,4 +1,8 @@
-"""Fit and label a million vectors, against FAISS, superkmeans and MLlib."""
+"""Fit and label a million vectors, against FAISS, superkmeans and MLlib.
+
+MLlib starts from random centroids, so that it makes just ten passes. The argument `k-means||`
+gives it its default start, which costs it further passes and ends in better clusters.
+"""
 
 import operator
 import sys
@@ -59,7 +63,7 @@ def on_one_machine(vectors):
     return contest(contestants, 7, lambda _, outcome: common.mean_cosine(vectors, *outcome))
 
 
-def on_spark(vectors):
+def on_spark(vectors, mllib_start="random"):
     """Each side starts from its own cached form, and ends by counting the labels."""
     spark = start_spark(SparkSettings(conf={"spark.driver.memory": "6g"}))
     frame = spark.read.parquet(str(_as_parquet(vectors)))
@@ -67,9 +71,8 @@ def on_spark(vectors):
     features.persist(StorageLevel.MEMORY_AND_DISK).count()
 
     def mllib(seed):
-        model = KMeans(k=K, maxIter=PASSES, tol=0, distanceMeasure="cosine", seed=seed).fit(
-            features
-        )
+        kmeans = KMeans(k=K, maxIter=PASSES, tol=0, distanceMeasure="cosine", seed=seed)
+        model = kmeans.setInitMode(mllib_start).fit(features)
         assert model.summary.numIter == PASSES
         assert sum(model.summary.clusterSizes) == ROWS
         return np.array(model.clusterCenters())
@@ -116,7 +119,7 @@ def _as_parquet(vectors):
 
 def main():
     vectors = common.benchmark_vectors()
-    results = on_one_machine(vectors) | on_spark(vectors)
+    results = on_one_machine(vectors) | on_spark(vectors, *sys.argv[1:])
     matches = {
         "vs_faiss": ("geosid", "faiss"),
         "vs_superkmeans": ("geosid", "superkmeans"),
