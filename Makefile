@@ -31,6 +31,7 @@ bench-quick: install
 	.venv/bin/python -m tests.benchmarks.kmeans
 
 bench: bench-quick
+	.venv/bin/python -m tests.benchmarks.kmeans --mllib-default-start
 	.venv/bin/python -m tests.benchmarks.embedding
 	.venv/bin/python -m tests.benchmarks.pipeline
 

@@ -1,7 +1,7 @@
 """Fit and label a million vectors, against FAISS, superkmeans and MLlib.
 
-MLlib starts from random centroids, so that it makes just ten passes. The argument `k-means||`
-gives it its default start, which costs it further passes and ends in better clusters.
+MLlib starts from random centroids, so that it makes just ten passes. `--mllib-default-start`
+times it from k-means|| instead, which costs it further passes and ends in better clusters.
 """
 
 import operator
@@ -63,7 +63,7 @@ def on_one_machine(vectors):
     return contest(contestants, 7, lambda _, outcome: common.mean_cosine(vectors, *outcome))
 
 
-def on_spark(vectors, mllib_start="random"):
+def on_spark(vectors, mllib_start):
     """Each side starts from its own cached form, and ends by counting the labels."""
     spark = start_spark(SparkSettings(conf={"spark.driver.memory": "6g"}))
     frame = spark.read.parquet(str(_as_parquet(vectors)))
@@ -119,7 +119,10 @@ def _as_parquet(vectors):
 
 def main():
     vectors = common.benchmark_vectors()
-    results = on_one_machine(vectors) | on_spark(vectors, *sys.argv[1:])
+    if "--mllib-default-start" in sys.argv:
+        record(mllib_default_start=on_spark(vectors, "k-means||"))
+        return
+    results = on_one_machine(vectors) | on_spark(vectors, "random")
     matches = {
         "vs_faiss": ("geosid", "faiss"),
         "vs_superkmeans": ("geosid", "superkmeans"),
