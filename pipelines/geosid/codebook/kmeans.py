@@ -36,13 +36,14 @@ def fit_kmeans(
     centroids = _warm_start(sample, k, rng)
     if start is not None:
         centroids = _adapt(seed_centroids(sample, k, rng, start), centroids, sample)
+    iterate = partial(_iterate, sample=sample, sparing=start is not None)
     if sample.share < 1:
-        centroids, totals = _iterate(centroids, _shared_out(sample), sample)
+        centroids, totals = iterate(centroids, _shared_out(sample))
         # What the centroids lose by being means of a sample, and so what a full pass would gain.
         noise = (1 - totals.mean_cosine) * len(centroids) / totals.weights.sum()
         if not _pays(noise * (1 - sample.share), totals, 1 / sample.share):
             return centroids
-    return _iterate(centroids, blocks, sample)[0]
+    return iterate(centroids, blocks)[0]
 
 
 def lloyd_pass(blocks: Blocks[Points], centroids: Vectors) -> Tally:
@@ -71,9 +72,12 @@ def _warm_start(sample: Sample[Points], k: int, rng: np.random.Generator) -> Vec
 
 
 def _iterate(
-    centroids: Vectors, blocks: Blocks[Points], sample: Sample[Points]
+    centroids: Vectors, blocks: Blocks[Points], sample: Sample[Points], *, sparing: bool = False
 ) -> tuple[Vectors, Tally]:
-    """Lloyd's passes, until they stop paying."""
+    """Lloyd's passes, until they stop paying.
+
+    A refit is `sparing`: a long tail of small gains would move many POIs to other codes.
+    """
     reached = None
     for _ in range(MAX_PASSES):
         totals = lloyd_pass(blocks, centroids)
@@ -81,7 +85,8 @@ def _iterate(
         centroids, reached = totals.centroids(centroids), totals.mean_cosine
         empty = np.flatnonzero(totals.weights == 0)
         revived = revive(centroids, empty, sample) if len(empty) else centroids
-        if not _pays(reached - before, totals) and np.array_equal(revived, centroids):
+        paid = reached - before >= SURE_GAIN if sparing else _pays(reached - before, totals)
+        if not paid and np.array_equal(revived, centroids):
             break
         centroids = revived
     return centroids, totals
@@ -112,7 +117,7 @@ def _adapt(old: Vectors, fresh: Vectors, sample: Sample[Points]) -> Vectors:
     fresh, fresh_totals = iterate(fresh)
     centroids = old
     for _ in range(len(old)):
-        centroids, totals = iterate(centroids)
+        centroids, totals = iterate(centroids, sparing=True)
         if totals.mean_cosine >= fresh_totals.mean_cosine * (1 - MAX_SHORTFALL):
             return centroids
         centroids = relocate(centroids, fresh, sample.first)
