@@ -8,6 +8,9 @@ import numpy as np
 from geosid.codebook.points import Ints, Vectors
 from geosid.compare.geography import even_width
 
+# From one random start, a centroid near zero can swallow nearly all the residuals.
+STARTS = 10
+
 
 def rq_kmeans(vectors: Vectors, sizes: Sequence[int], seed: int) -> Ints:
     return _residual_layers(vectors, sizes, seed)[0]
@@ -29,9 +32,8 @@ def rq_opq(vectors: Vectors, sizes: Sequence[int], seed: int) -> Ints:
 def kmeans(vectors: Vectors, k: int, seed: int) -> tuple[Vectors, Ints]:
     """At most k centroids, and each vector's nearest."""
     # FAISS raises with fewer points than centroids, and warns below 39 points for each.
-    model = faiss.Kmeans(
-        vectors.shape[1], min(k, len(vectors)), seed=seed, min_points_per_centroid=1
-    )
+    count, dim = vectors.shape
+    model = faiss.Kmeans(dim, min(k, count), nredo=STARTS, seed=seed, min_points_per_centroid=1)
     model.train(vectors)
     return model.centroids, model.assign(vectors)[1]
 
