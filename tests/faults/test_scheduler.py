@@ -1,10 +1,12 @@
 """The real scheduler, as `make airflow` starts it."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+from datetime import date, timedelta
 
 import psutil
 import pytest
@@ -19,7 +21,7 @@ from tests.support.processes import (
     free_port,
     wait_until,
 )
-from tests.support.town import Town
+from tests.support.town import FIRST_DAY, Town
 
 pytestmark = pytest.mark.faults
 
@@ -27,7 +29,11 @@ pytestmark = pytest.mark.faults
 def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
     town = Town(tmp_path, checkins=True)
     town.save()
-    # A schedule that cannot also fire for today while the test runs.
+    # After a backfill, Airflow runs the schedule's latest tick, so make that one of the two days.
+    year = (date.today() - timedelta(70)).year
+    shutil.rmtree(tmp_path / "checkins")
+    for day in range(6):
+        town.write_day((date(year, 3, 1) - FIRST_DAY).days + day)
     town.config.write_text(
         town.config.read_text() + '[airflow]\nschedule = "0 3 5,6 3 *"\nretries = 0\n'
     )
@@ -58,7 +64,7 @@ def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
             300,
         )
         call("airflow", "dags", "unpause", "geosid_nightly", **variables)
-        days = "--from-date", "2024-03-05", "--to-date", "2024-03-07", "--max-active-runs", 1
+        days = "--from-date", f"{year}-03-05", "--to-date", f"{year}-03-07", "--max-active-runs", 1
         call("airflow", "backfill", "create", "--dag-id", "geosid_nightly", *days, **variables)
         wait_until(lambda: finished(2), 1200)
         call("airflow", "dags", "trigger", "geosid_nightly", **variables)
@@ -74,5 +80,5 @@ def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
     assert query("SELECT count(*) FROM dag_run WHERE logical_date IS NULL") == [(1,)]
     assert query("SELECT count(*) FROM asset_event") == [(3,)]
     manifests = [release.manifest for release in history(open_store(town.output))][::-1]
-    assert [str(manifest.day) for manifest in manifests[:2]] == ["2024-03-04", "2024-03-05"]
+    assert [manifest.day for manifest in manifests[:2]] == [date(year, 3, 4), date(year, 3, 5)]
     assert [manifest.counts["checkins_after_day"] for manifest in manifests] == [400, 200, 0]

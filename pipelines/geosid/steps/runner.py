@@ -25,6 +25,21 @@ from geosid.runs.run import Run
 from geosid.steps import STEPS, Step
 
 
+@contextmanager
+def _naming_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Spark wraps the system's error in several layers of its own.
+        if any(text in str(error) for text in ("No space left on device", "Disk quota exceeded")):
+            raise GeosidError(
+                "The disk is full. The current release is unharmed.",
+                "Free some space (see `geosid prune`) and run again to carry on from this step.",
+            ) from None
+        raise
+
+
+@_naming_a_full_disk()
 def run_pipeline(settings: Settings, day: date | None = None, *, refit: bool = False) -> Outcome:
     """Every step, carrying on from an unfinished run if there is one."""
     with resumable_folder(settings) as folder:
@@ -39,6 +54,7 @@ def run_pipeline(settings: Settings, day: date | None = None, *, refit: bool = F
         return folder.outcome
 
 
+@_naming_a_full_disk()
 def run_step(
     name: str, settings: Settings, run_id: str, day: date | None = None, *, refit: bool = False
 ) -> Outcome | None:
@@ -164,12 +180,4 @@ def _concluding(folder: RunFolder) -> Iterator[None]:
         folder.conclude(Outcome(state="skipped", message=str(reason)))
     except (AuditError, ConflictError, InputError) as error:
         folder.conclude(Outcome(state="refused", message=str(error)))
-        raise
-    except Exception as error:
-        # Spark wraps the system's error in several layers of its own.
-        if any(text in str(error) for text in ("No space left on device", "Disk quota exceeded")):
-            raise GeosidError(
-                "The disk is full. The current release is unharmed.",
-                "Free some space (see `geosid prune`) and run again to carry on from this step.",
-            ) from None
         raise
