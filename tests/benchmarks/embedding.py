@@ -4,6 +4,7 @@ import time
 
 import polars as pl
 import torch
+from sentence_transformers import SentenceTransformer
 
 from geosid.config import load_settings
 from geosid.embedding.encoder import Encoder
@@ -30,6 +31,12 @@ def main():
             "texts_per_second": len(texts) / (time.perf_counter() - started),
             "lowest_cosine": float((vectors * exact).sum(axis=1).min()),
         }
+    stock = SentenceTransformer(pin.name, device="cpu")
+    stock.encode(texts[:64])
+    started = time.perf_counter()
+    stock.encode(texts, batch_size=64)
+    speed = len(texts) / (time.perf_counter() - started)
+    results["sentence-transformers alone"] = {"texts_per_second": speed}
     record(embedding=results)
 
 

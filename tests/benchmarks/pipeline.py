@@ -11,6 +11,11 @@ POIS, CHECKINS = 200_000, 5_000_000
 
 
 def nyc():
+    runs = sorted((_nyc() for _ in range(3)), key=lambda found: found["seconds"])
+    return runs[1] | {"range": [runs[0]["seconds"], runs[2]["seconds"]]}
+
+
+def _nyc():
     return run(
         FOLDER / "nyc",
         f"checkins.path={data('foursquare_nyc/checkins.csv.gz')}",

@@ -1,6 +1,8 @@
 """A sentence-transformers model, loaded once per process."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -28,7 +30,11 @@ class Encoder:
 
     def encode_pois(self, texts: Sequence[str]) -> NDArray[np.float32]:
         model = _load(self.model, self.device, self.precision)
-        vectors = self._cut(model.encode_document(list(texts), batch_size=self.batch_size))
+        # The library batches by characters, which leaves a third of a batch as padding.
+        order = np.argsort(_token_counts(model, texts), kind="stable")
+        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
+        encoded = [model.encode_document([texts[n] for n in b], batch_size=len(b)) for b in batches]
+        vectors = self._cut(np.concatenate(encoded)[np.argsort(order)])
         # Raised before anything is cached, so that a run on another device starts clean.
         for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
             raise GeosidError(
@@ -57,9 +63,10 @@ class Encoder:
 
 @lru_cache(maxsize=1)
 def _load(pin: ModelPin, device: str | None, precision: str) -> Any:
-    import torch
-    from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
+    with _no_garbage_collection():
+        import torch
+        from sentence_transformers import SentenceTransformer
+        from transformers.utils import logging
 
     logging.disable_progress_bar()
     logging.set_verbosity_error()
@@ -79,4 +86,34 @@ def _load(pin: ModelPin, device: str | None, precision: str) -> Any:
         raise unusable_model(pin.name + (f" on {device}" if device else ""), error) from None
     # Qwen3 would take 32,000 tokens, and one such text would exhaust a worker's memory.
     model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+    if (model.device.type, precision) == ("cpu", "float32"):
+        _multiply_with_onednn(model)
     return model
+
+
+def _token_counts(model: Any, texts: Sequence[str]) -> list[int]:
+    mask = model.preprocess(list(texts)).get("attention_mask")  # Static models pad nothing.
+    return [0] * len(texts) if mask is None else mask.sum(dim=1).tolist()
+
+
+def _multiply_with_onednn(model: Any) -> None:
+    """torch gives float32 products to Intel's MKL, which runs at a third of the speed on AMD."""
+    import torch
+
+    if torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.register_forward_pre_hook(lambda _, inputs: inputs[0].to_mkldnn())
+                layer.register_forward_hook(lambda _, __, output: output.to_dense())
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The collector would spend a fifth of these imports scanning what they have just made."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

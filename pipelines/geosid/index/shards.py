@@ -11,8 +11,6 @@ from geosid.codebook.points import unit_rows
 from geosid.config.stages import IndexSettings
 from geosid.contracts import contract
 from geosid.geo import unit_vectors
-from geosid.index.build import build_index
-from geosid.index.chunks import to_chunks
 from geosid.vectors import to_matrix
 
 SHARD_BYTES = 128 * 2**20
@@ -26,6 +24,10 @@ def build_indexes(pois: DataFrame, count: int, dim: int, settings: IndexSettings
         settings = settings.model_copy(update={"flat_limit": 0})
 
     def build(shard: pa.Table) -> pa.Table:
+        # Here, so that the driver need not load FAISS and scikit-learn.
+        from geosid.index.build import build_index
+        from geosid.index.chunks import to_chunks
+
         order = np.argsort(shard["item_id"].to_numpy())
         item_ids, number = shard["item_id"].to_numpy()[order], shard["shard"][0].as_py()
         points = unit_vectors(shard["latitude"].to_numpy(), shard["longitude"].to_numpy())

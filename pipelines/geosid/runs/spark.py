@@ -95,7 +95,7 @@ def _java_options(settings: SparkSettings, input_bytes: int) -> str:
     theirs = str([*os.environ.values(), *settings.conf.values()])
     has_own_defaults = os.environ.keys() & {"SPARK_HOME", "SPARK_CONF_DIR"}
     if not (re.search(r"-XX:\+Use\w+GC\b", theirs) or has_own_defaults):
-        options += " -XX:+UseParallelGC -XX:NewSize=256m"
+        options += " -XX:+UseParallelGC -XX:NewSize=384m -XX:MetaspaceSize=256m"
     if 0 < input_bytes < SMALL_INPUT_BYTES:
         # A short run is over before the optimising compiler has earned back its time.
         options += " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
