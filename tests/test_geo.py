@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geosid.geo import bearing, haversine_km, haversine_sql, positions, unit_vectors
+from geosid.geo import bearing, geohash, haversine_km, haversine_sql, positions, unit_vectors
 from tests.support import reference
 
 position = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
@@ -43,3 +43,9 @@ def test_bearing_matches_the_local_axes(a, b):
 def test_the_mean_of_points_across_the_date_line_is_on_it():
     latitude, longitude = positions(unit_vectors([10, 10], [179, -179]).sum(axis=0))
     assert (latitude, abs(longitude)) == pytest.approx((10, 180), abs=0.01)
+
+
+def test_geohash_gives_the_published_examples():
+    assert geohash(57.64911, 10.40744, 11) == "u4pruydqqvj"
+    assert geohash(42.605, -5.603, 5) == "ezs42"
+    assert (geohash(-90, -180, 2), geohash(90, 180, 2)) == ("00", "zz")

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 EARTH_RADIUS_KM = 6371.0
+_BASE_32 = "0123456789bcdefghjkmnpqrstuvwxyz"
 
 Floats = NDArray[np.float64]
 
@@ -43,3 +44,14 @@ def positions(vectors: ArrayLike) -> tuple[Floats, Floats]:
     """Where vectors (..., 3) of any length point. Of a sum of unit vectors, the spherical mean."""
     x, y, z = np.moveaxis(np.asarray(vectors, dtype=np.float64), -1, 0)
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
+
+
+def geohash(lat: float, lon: float, length: int) -> str:
+    """The cell that holds a position: about 1.2 × 0.6 km at length 6."""
+    spans, bits = [[-180.0, 180.0], [-90.0, 90.0]], ""
+    for number in range(5 * length):
+        span, value = spans[number % 2], (lon, lat)[number % 2]
+        is_upper = value >= (middle := sum(span) / 2)
+        span[not is_upper] = middle
+        bits += "01"[bool(is_upper)]
+    return "".join(_BASE_32[int(bits[at : at + 5], 2)] for at in range(0, len(bits), 5))

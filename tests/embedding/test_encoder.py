@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -47,6 +48,12 @@ def test_qwen3_pools_the_last_token_and_is_cut_to_128_then_normalised(qwen):
     encoder = encoder_of(qwen)
     assert encoder.encode_pois(TEXTS) == pytest.approx(by_hand(qwen, TEXTS), abs=1e-5)
     assert _load(encoder.model, None, "float32").tokenizer.padding_side == "left"
+
+
+def test_vectors_keep_the_order_of_their_texts_across_batches(qwen):
+    texts = [TEXTS[n % 3] + "!" * (n * 7 % 11) for n in range(7)]
+    encoder = replace(encoder_of(qwen), batch_size=2)
+    assert encoder.encode_pois(texts) == pytest.approx(by_hand(qwen, texts), abs=1e-5)
 
 
 def test_bfloat16_gives_nearly_the_same_unit_vectors(qwen):

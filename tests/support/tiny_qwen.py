@@ -4,10 +4,10 @@ import json
 import string
 
 
-def build_tiny_qwen(folder, seed=0):
+def build_tiny_qwen(folder, seed=0, *, causal=False, **changes):
     import torch
     from tokenizers import Tokenizer, models, processors
-    from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3Model
+    from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM, Qwen3Model
 
     end = "<|endoftext|>"
     vocabulary = {token: n for n, token in enumerate([end, "<unk>", *string.printable])}
@@ -27,7 +27,8 @@ def build_tiny_qwen(folder, seed=0):
         head_dim=16,
         initializer_range=0.2,
     )
-    Qwen3Model(config).to(torch.bfloat16).save_pretrained(folder)
+    config.update(changes)
+    (Qwen3ForCausalLM if causal else Qwen3Model)(config).to(torch.bfloat16).save_pretrained(folder)
 
     modules = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}
     files = {

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
+from rich.table import Table
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -19,6 +20,12 @@ Overrides = Annotated[
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=str, allow_nan=False))
+
+
+def print_wide(table: Table) -> None:
+    """At its own width: squeezed into a narrow terminal, figures would be cut short."""
+    table.width = out.measure(table, options=out.options.update_width(1000)).maximum
+    out.print(table, crop=False)
 
 
 def plain(text: str) -> str:

@@ -20,7 +20,7 @@ def pin_model(settings: EmbeddingSettings, known: ModelPin | None = None) -> Mod
     folder = Path(settings.model)
     unchanged = known and (known.name, known.revision) == (settings.model, settings.revision)
     if folder.is_dir():
-        fingerprint, config = _fingerprint(folder, settings.model), folder / "config.json"
+        fingerprint, config = fingerprint_folder(folder), folder / "config.json"
     elif known and unchanged:
         return known
     elif folder.is_absolute():
@@ -34,6 +34,24 @@ def pin_model(settings: EmbeddingSettings, known: ModelPin | None = None) -> Mod
         fingerprint=fingerprint,
         is_qwen3=_model_type(config, settings.model) == "qwen3",
     )
+
+
+def require_pinned(pin: ModelPin) -> None:
+    """A query's vector means something only if the model that made the POIs' makes it."""
+    instead = "or search by position or for places like a POI."
+    if pin.name == PRECOMPUTED:
+        raise InputError(
+            "The release's vectors were precomputed, so it has no model to read a text with.",
+            f"Search its index with your own vector, {instead}",
+        )
+    folder = Path(pin.name)
+    if folder.is_absolute() and (
+        not folder.is_dir() or fingerprint_folder(folder) != pin.fingerprint
+    ):
+        raise InputError(
+            f"The model in {folder} is gone, or has changed since the release was made.",
+            f"Put it back, {instead}",
+        )
 
 
 def cut_width(settings: EmbeddingSettings, model: ModelPin) -> int | None:
@@ -50,12 +68,14 @@ def unusable_model(name: str, reason: object) -> InputError:
     )
 
 
-def _fingerprint(folder: Path, name: str) -> str:
+def fingerprint_folder(folder: Path) -> str:
     files = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
     files = [path for path in files if not any(part.startswith(".") for part in path.parts)]
     safe = {path.parent for path in files if path.suffix == ".safetensors"}
     if not safe or any(p.name == "pytorch_model.bin" and p.parent not in safe for p in files):
-        raise unusable_model(name, "its weights are not safetensors, and pickles are never loaded")
+        raise unusable_model(
+            str(folder), "its weights are not safetensors, and pickles are never loaded"
+        )
     return digest([(str(path), file_sha256(folder / path)) for path in files])
 
 

@@ -37,6 +37,16 @@ def to_chunks(name: str, shard: int, built: "BuiltIndex") -> pa.Table:
 
 def from_chunks(chunks: pa.Table) -> faiss.Index:
     """One index over all the shards of one name."""
+    shards = load_shards(chunks)
+    if len(shards) == 1:
+        return shards[0]
+    combined = faiss.IndexShards(shards[0].d, False, False)  # unthreaded; ids as they are
+    for shard in shards:
+        combined.add_shard(shard)
+    return combined
+
+
+def load_shards(chunks: pa.Table) -> list[faiss.Index]:
     shards: dict[int, bytearray] = {}
     for row in chunks.sort_by([("shard", "ascending"), ("chunk", "ascending")]).to_pylist():
         # FAISS loads a damaged index without complaint.
@@ -46,10 +56,4 @@ def from_chunks(chunks: pa.Table) -> faiss.Index:
                 RESTORE,
             )
         shards.setdefault(row["shard"], bytearray()).extend(row["data"])
-    loaded = [faiss.deserialize_index(np.frombuffer(data, np.uint8)) for data in shards.values()]
-    if len(loaded) == 1:
-        return loaded[0]
-    combined = faiss.IndexShards(loaded[0].d, False, False)  # unthreaded; ids as they are
-    for shard in loaded:
-        combined.add_shard(shard)
-    return combined
+    return [faiss.deserialize_index(np.frombuffer(data, np.uint8)) for data in shards.values()]

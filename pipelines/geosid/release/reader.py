@@ -3,8 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,10 @@ from geosid.release.store import Store, open_store, read_line
 if TYPE_CHECKING:
     import faiss
     import polars as pl
+
+    from geosid.query.items import Items
+    from geosid.query.lookup import Directory
+    from geosid.query.search import Finder
 
 CURRENT = "CURRENT"
 RELEASE_ID = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
@@ -106,6 +111,67 @@ class Release:
         if chunks.is_empty():
             raise InputError(f"There is no index {name!r}.", "Pick embeddings or positions.")
         return from_chunks(chunks.to_arrow())
+
+    def lookup(
+        self,
+        *,
+        poi_id: str | None = None,
+        sid: str | None = None,
+        near: tuple[float, float] | None = None,
+    ) -> "pl.DataFrame":
+        """A POI's ID, or the POIs under an ID or a prefix; nearest first, given a position."""
+        return self._directory.find(poi_id, sid, near)
+
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        like: str | None = None,
+        near: tuple[float, float] | None = None,
+        radius_km: float | None = None,
+        limit: int = 10,
+    ) -> "pl.DataFrame":
+        """The POIs most like a text or another POI, or else those nearest to a position."""
+        return self._finder.find(text, like, near, radius_km, limit)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """Every ID token, used or not. Under one codebook, later releases only add to its end."""
+        return self._items.vocabulary
+
+    def prefix_allowed_tokens_fn(
+        self, tokenizer: Any, prompt_length: int
+    ) -> Callable[[int, Any], list[int]]:
+        """Holds transformers' `generate` to one live ID after `prompt_length` tokens."""
+        from geosid.query.tokens import allowed_tokens
+
+        return allowed_tokens(self._items, tokenizer, prompt_length)
+
+    def export(
+        self, form: str, folder: str | os.PathLike[str], *, name: str = "geosid", city: str = ""
+    ) -> list[Path]:
+        """Write the files that one kind of trainer reads, and return their paths."""
+        from geosid.export import export
+
+        return export(self._stored, self._items, form, Path(folder), name, city)
+
+    @cached_property
+    def _items(self) -> "Items":
+        from geosid.query.items import read_items
+
+        return read_items(self._stored)
+
+    @cached_property
+    def _directory(self) -> "Directory":
+        from geosid.query.lookup import Directory
+
+        return Directory(self._stored, self._items)
+
+    @cached_property
+    def _finder(self) -> "Finder":
+        from geosid.query.search import Finder
+
+        return Finder(self._stored, self._items)
 
 
 def open_release(output: str | os.PathLike[str], release_id: str | None = None) -> Release:

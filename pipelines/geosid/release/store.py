@@ -52,6 +52,19 @@ def open_store(output: str | os.PathLike[str]) -> Store:
     return S3Prefix(location)
 
 
+def outside_releases(target: Path, store: Store) -> Path:
+    """A path to write at, made absolute."""
+    path = expanded(target).absolute()
+    if isinstance(store, FolderStore):
+        releases = (store.root / "releases").resolve()
+        if path.resolve().is_relative_to(releases):
+            raise InputError(
+                f"{path} is inside {releases}, and a published release never changes.",
+                "Write somewhere else.",
+            )
+    return path
+
+
 def read_line(store: Store, key: str) -> str | None:
     try:
         return b"".join(store.stream(key)).decode(errors="replace").strip()

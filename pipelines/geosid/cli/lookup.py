@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from geosid.cli.console import Json, Overrides, err
+from geosid.cli.options import Output, ReleaseId, Target, store_at
+from geosid.cli.places import Near, position, print_pois
+from geosid.release.reader import Release, find_release
+
+
+def lookup(
+    target: Target = None,
+    poi: Annotated[str | None, typer.Option(metavar="POI_ID", help="Show this POI's ID.")] = None,
+    sid: Annotated[
+        str | None,
+        typer.Option(metavar="PREFIX", help="Show the POIs under an ID or its first tokens."),
+    ] = None,
+    near: Near = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The most POIs to print.")
+    ] = None,
+    release: ReleaseId = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Find a POI's ID, or the POIs under an ID or prefix, nearest first."""
+    opened = Release(find_release(store_at(target, output, overrides), release))
+    found = opened.lookup(poi_id=poi, sid=sid, near=position(near))
+    print_pois(found.slice(0, limit), as_json)
+    if limit and len(found) > limit:
+        err.print(f"The first {limit:,} of {len(found):,}.")

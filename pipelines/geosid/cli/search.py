@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from geosid.cli.console import Json, Overrides
+from geosid.cli.options import Output, ReleaseId, Target, is_config, store_at
+from geosid.cli.places import Near, position, print_pois
+from geosid.release.reader import Release, find_release
+
+
+def search(
+    target: Target = None,
+    text: Annotated[str | None, typer.Argument(help="What to find, such as ramen.")] = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="POI_ID", help="Find places like this one instead.")
+    ] = None,
+    near: Near = None,
+    radius_km: Annotated[
+        float | None, typer.Option(metavar="KM", help="Only this far from --near, or from --like.")
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most POIs to print.")] = 10,
+    release: ReleaseId = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Find places by meaning, by position, or both."""
+    if output and text is None and not is_config(target):  # --output stands in for CONFIG.
+        target, text = None, target
+    opened = Release(find_release(store_at(target, output, overrides), release))
+    found = opened.search(text, like=like, near=position(near), radius_km=radius_km, limit=limit)
+    print_pois(found, as_json)

@@ -1,0 +1,39 @@
+"""A release as the files that trainers read. Every file of check-ins holds one split."""
+
+import re
+from pathlib import Path
+
+from geosid.errors import InputError
+from geosid.export import prompts, tables
+from geosid.export.dataset import Dataset
+from geosid.files import replacing
+from geosid.query.items import Items
+from geosid.release.reader import StoredRelease
+from geosid.release.store import outside_releases
+
+FORMS = {
+    "lc-rec": tables.lc_rec,
+    "llama-factory": prompts.llama_factory,
+    "grid": tables.grid,
+    "recbole": tables.recbole,
+    "pro-geo": prompts.pro_geo,
+    "vocabulary": tables.vocabulary,
+}
+
+
+def export(
+    release: StoredRelease, items: Items, form: str, folder: Path, name: str, city: str
+) -> list[Path]:
+    if (write := FORMS.get(form.lower().replace("_", "-"))) is None:
+        raise InputError(f"There is no format {form!r}.", f"Pick from {', '.join(FORMS)}.")
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"{name!r} cannot start a file's name.", "Use letters, digits, - and _.")
+    folder = outside_releases(folder, release.store)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file.", "Name a folder to write in.")
+    written = []
+    for file, pieces in write(Dataset(release, items, name, city)):
+        with replacing(folder / file) as partial, partial.open("wb") as target:
+            target.writelines(pieces)
+        written.append(folder / file)
+    return written

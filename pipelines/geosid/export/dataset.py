@@ -1,0 +1,66 @@
+"""What every format starts from, and what it gives."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from geosid.query.items import Items
+from geosid.recommend.log import Log, read_log
+from geosid.release.reader import StoredRelease
+
+SPLITS = ("train", "validation", "test")
+
+Files = Iterator[tuple[str, Iterable[bytes]]]  # each one's name, and its content in pieces
+
+
+@dataclass(frozen=True)
+class Dataset:
+    release: StoredRelease
+    items: Items
+    name: str
+    city: str
+
+    @cached_property
+    def log(self) -> Log:
+        return read_log(self.release, self.items)
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """None for a catalogue alone, whose IDs are still worth exporting."""
+        return SPLITS if self.release.manifest.counts.get("checkins_kept") else ()
+
+    def checkins(self, split: str) -> pl.DataFrame:
+        rows = self.log.frame.filter(split=split)
+        return rows.with_columns(item_id=self.items.frame["item_id"].gather(rows["item"]))
+
+    @cached_property
+    def every_item(self) -> pl.DataFrame:
+        """A row for each `item_id` ever given, in order, since trainers index arrays by it.
+
+        A POI that left before the last refit has no ID under this codebook, and null codes.
+        """
+        registry = self.release.table("registry")
+        ids = registry.filter(codebook_id=self.release.manifest.codebook_id).drop("poi_id")
+        attributes = self.items.frame.select("item_id", "name", "category", "latitude", "longitude")
+        return (
+            registry.select("item_id", "poi_id")
+            .unique()
+            .join(ids, "item_id", how="left")
+            .join(attributes, "item_id", how="left")
+            .sort("item_id")
+        )
+
+
+def as_json(value: object) -> list[bytes]:
+    # ASCII, since trainers open their files in the locale's encoding.
+    return [json.dumps(value).encode(), b"\n"]
+
+
+def as_json_array(values: Iterable[object]) -> Iterator[bytes]:
+    yield b"["
+    for number, value in enumerate(values):
+        yield (b",\n" if number else b"\n") + json.dumps(value).encode()
+    yield b"\n]\n"

@@ -1,0 +1,70 @@
+"""The formats that hold prompts and answers, as LLaMA-Factory's Alpaca files."""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from geosid.export.dataset import SPLITS, Dataset, Files, as_json, as_json_array
+from geosid.export.tables import vocabulary
+from geosid.geo import geohash
+from geosid.query.items import Ints
+from geosid.recommend.prompts import INSTRUCTION, history_prompt
+
+Examples = Iterator[dict[str, str]]
+
+HISTORY = 20
+GEOHASH_LENGTH = 6
+LONGEST_LIST = 10
+SEARCH_INSTRUCTION = "List the places that a user here would visit for this query."
+
+
+def llama_factory(data: Dataset) -> Files:
+    """The next place, from a user's last check-ins."""
+    sids, log = data.items.frame["sid"].to_list(), data.log
+
+    def examples(rows: Ints) -> Examples:
+        for row in rows:
+            prompt = history_prompt(log.query(row), sids, HISTORY)
+            yield {
+                "instruction": INSTRUCTION,
+                "input": prompt,
+                "output": sids[log.visits.item[row]],
+            }
+
+    yield from _alpaca(data, data.name, examples)
+
+
+def pro_geo(data: Dataset) -> Files:
+    """The paper's prompt. Check-ins have no queries, so a place's category stands in for one."""
+    items, log = data.items, data.log
+    positions = zip(items.latitude.tolist(), items.longitude.tolist(), strict=True)
+    areas = pl.Series([geohash(*position, GEOHASH_LENGTH) for position in positions])
+    city = f"City:{data.city}, " if data.city else ""
+
+    def examples(rows: Ints) -> Examples:
+        # The user's last known position. The target's own would give the answer away.
+        area = areas.gather(log.visits.item[log.moment_start[rows] - 1])
+        asked = items.frame[log.visits.item[rows]].select(
+            "sid", query=pl.coalesce("category", "text"), area=area
+        )
+        counts = asked.group_by(pl.all()).len().sort("len", "sid", descending=[True, False])
+        lists = counts.group_by("query", "area").agg(pl.col("sid").head(LONGEST_LIST))
+        for query, here, sids in lists.sort("query", "area").iter_rows():
+            yield {
+                "instruction": SEARCH_INSTRUCTION,
+                "input": f"Query:{query}, {city}GeoHash:{here}",
+                "output": f"SID list:{','.join(sids)}",
+            }
+
+    yield from _alpaca(data, f"{data.name}_search", examples)
+
+
+def _alpaca(data: Dataset, name: str, examples: Callable[[Ints], Examples]) -> Files:
+    """Every train check-in that has a history, but only the protocol's targets after that."""
+    for split in SPLITS:
+        rows = data.log.examples(split) if split == "train" else data.log.targets(split)
+        yield f"{name}.{split}.json", as_json_array(examples(rows))
+    listing = {f"{name}_{split}": {"file_name": f"{name}.{split}.json"} for split in SPLITS}
+    # Not `dataset_info.json` itself, which in LLaMA-Factory's folder lists the user's own sets.
+    yield f"{name}.dataset_info.json", as_json(listing)
+    yield from vocabulary(data)

@@ -1,0 +1,1 @@
+"""Questions put to a release: look-up, search and the prefix trie. No Spark."""

@@ -1,0 +1,1 @@
+"""Recommenders that train on a release, and the protocol that scores them."""

@@ -1,0 +1,71 @@
+import json
+
+import polars as pl
+import pytest
+
+from geosid import GeosidError, open_release
+from tests.support import reference
+from tests.support.processes import geosid
+from tests.support.routines import places, publish_routines, routines
+
+POIS = places(61, name=pl.lit("[bold]Café\x1b[2J"))
+GONE = POIS.row(60, named=True)
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    retired = POIS[60:].with_columns(codebook_id=pl.lit("c1"))
+    return publish_routines(
+        tmp_path_factory.mktemp("lookup"), POIS[:60], routines(), retired=retired
+    )
+
+
+def test_a_poi_and_its_id_lead_to_each_other_also_once_it_is_retired(output):
+    release = open_release(output)
+    for poi_id, sid in POIS.select("poi_id", "sid").iter_rows():
+        status = "retired" if poi_id == GONE["poi_id"] else "live"
+        for found in (release.lookup(poi_id=poi_id), release.lookup(sid=sid, near=(0, 0))):
+            assert found.select("poi_id", "sid", "status").rows() == [(poi_id, sid, status)]
+
+
+@pytest.mark.parametrize("spelling", ["<a_{}><b_{}>", "a{}b{}", " A_{}, B_{} ", "<a_{}> <b_{}>"])
+def test_a_prefix_gives_its_live_pois_nearest_first(output, spelling):
+    codes, here = (GONE["code_1"], GONE["code_2"]), (40.72, -73.95)
+    found = open_release(output).lookup(sid=spelling.format(*codes), near=here)
+    under = POIS[:60].filter(code_1=codes[0], code_2=codes[1])
+    positions = under.select("poi_id", "latitude", "longitude").iter_rows()
+    expected = sorted((reference.km(here, position), poi_id) for poi_id, *position in positions)
+    assert len(expected) > 2
+    assert found["poi_id"].to_list() == [poi_id for _, poi_id in expected]
+    assert found["distance_km"].to_list() == pytest.approx([km for km, _ in expected])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"poi_id": "P1"}, "no POI 'P1'"),
+        ({"sid": "<b_1>"}, "not an ID"),
+        ({"sid": "<a_1><g_1>"}, "not an ID"),
+        ({"sid": "<a_1><b_-1>"}, "not an ID"),
+        ({"sid": ""}, "not an ID"),
+        ({}, "a POI or an ID"),
+        ({"sid": "a1", "poi_id": "p1"}, "a POI or an ID"),
+        ({"sid": "a1", "near": (139.7, 35.7)}, "not a position"),
+        ({"sid": "a1", "near": (float("nan"), 0)}, "not a position"),
+    ],
+)
+def test_bad_arguments_name_their_cause(output, arguments, cause):
+    with pytest.raises(GeosidError, match=cause):
+        open_release(output).lookup(**arguments)
+
+
+def test_the_command(output, capsys):
+    printed = geosid(capsys, "lookup", output, "--sid", "a1", "--near", "-33.9,151.2", "--limit", 2)
+    assert "The first 2 of" in printed.err
+    assert "\x1b" not in printed.out
+    assert "[bold]" in printed.out
+    [row] = json.loads(geosid(capsys, "lookup", output, "--poi", "p7", "--json").out)
+    assert (row["sid"], row["distance_km"]) == (POIS["sid"][7], None)
+    assert "No POI" in geosid(capsys, "lookup", output, "--sid", "a99").err
+    refused = geosid(capsys, "lookup", output, "--sid", "a1", "--near", "40,7 -74,0", status=2)
+    assert "decimal points" in refused.err
