@@ -6,46 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from geosid import open_release
 from geosid.codebook.statistics import codebook_statistics
-from geosid.config import load_settings
-from geosid.steps.runner import run_pipeline
 from tests.support import reference
 from tests.support.catalogues import fit, labels
 
 pytestmark = pytest.mark.real_data
 
-MINI_LM = "embedding.model=sentence-transformers/all-MiniLM-L6-v2"
 COUNTS = "checkins_kept", "users", "pois", "trajectories", "train", "validation", "test"
-
-
-@pytest.fixture(scope="module")
-def run(spark, tmp_path_factory):
-    """Outputs share one cache of embeddings."""
-    root = tmp_path_factory.mktemp("outputs")
-    (root / "cache").mkdir()
-
-    def run(name, *overrides, day=None, refit=False):
-        if not (root / name).exists():
-            (root / name / "work").mkdir(parents=True)
-            (root / name / "work" / "cache").symlink_to(root / "cache")
-        run_pipeline(load_settings(None, [f"output={root / name}", *overrides]), day, refit=refit)
-        return open_release(root / name)
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def nyc(real_data):
-    folder = real_data / "foursquare_nyc"
-    checkins = f"checkins.path={folder}/checkins.csv.gz", "checkins.timezone=America/New_York"
-    return *checkins, f"pois.path={folder}/venues.csv", MINI_LM
-
-
-@pytest.fixture(scope="module")
-def japan(run, real_data):
-    model = "embedding.model=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    return run("japan", f"pois.path={real_data}/osm_japan/pois.parquet", model)
 
 
 @pytest.fixture(scope="module")
@@ -83,17 +50,11 @@ def test_nyc(run, nyc):
     assert means["icr"] >= 0.35
 
 
-def test_gowalla(run, real_data):
-    folder = real_data / "gowalla_nyc"
-    checkins = f"checkins.path={folder}/checkins.txt.gz", "checkins.format=snap"
-    pois = (
-        f"pois.path={folder}/venues.tsv",
-        'pois.header=["poi_id", "name", "latitude", "longitude"]',
-    )
-    stable = run("gowalla", *checkins, *pois, MINI_LM)
+def test_gowalla(run, gowalla):
+    stable = run("gowalla", *gowalla)
     assert counts(stable) == [62_826, 1_642, 2_353, 13_119, 50_261, 6_283, 6_282]
     show("Gowalla", stable)
-    one_pass = run("gowalla-once", *checkins, *pois, MINI_LM, "filter.until_stable=false")
+    one_pass = run("gowalla-once", *gowalla, "filter.until_stable=false")
     assert counts(one_pass)[:4] == [69_340, 1_803, 3_011, 13_952]
 
 

@@ -75,7 +75,9 @@ def test_asking_for_what_is_not_there_names_what_is(published, tmp_path):
 def test_the_reader_and_the_help_load_neither_spark_nor_torch(published):
     program = (
         "import sys, geosid, geosid.cli; release = geosid.open_release(sys.argv[1]);"
-        "release.table('sids'); release.index(); print({'pyspark', 'torch'} & set(sys.modules))"
+        "release.table('sids'); release.index(); release.lookup(sid='a0'); "
+        "release.search(like=release.table('sids')['poi_id'][0], radius_km=2); "
+        "print({'pyspark', 'torch'} & set(sys.modules))"
     )
     assert call("python", "-c", program, published.output).stdout.strip() == "set()"
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from geosid.cli.console import Json, Overrides, err, out, print_json
-from geosid.cli.options import Output, Page, ReleaseId, Target, page_path, store_at
+from geosid.cli.console import Json, Overrides, err, print_json, print_wide
+from geosid.cli.options import Output, Page, ReleaseId, Target, model_settings, page_path, store_at
 from geosid.release.reader import find_release
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ def compare(
     seeds: Annotated[
         int, typer.Option(metavar="N", min=1, max=100, help="How many times to fit each method.")
     ] = 3,
+    recommend: Annotated[
+        bool, typer.Option("--recommend", help="Also train and score `generative` on each fit.")
+    ] = False,
     release: ReleaseId = None,
     to: Page = Path("compare.html"),
     output: Output = None,
@@ -36,6 +39,7 @@ def compare(
     from geosid.compare.inputs import codebook_settings, read_catalogue
     from geosid.compare.methods import choose
     from geosid.compare.page import write_page
+    from geosid.compare.recommending import recommending
     from geosid.compare.trials import try_method
     from geosid.runs.progress import showing
 
@@ -46,11 +50,15 @@ def compare(
     settings = codebook_settings(stored.manifest, overrides or [])
     catalogue = read_catalogue(stored)
     seed_values = list(range(settings.seed, settings.seed + seeds))
+    score = None
+    if recommend:
+        assert settings.sizes
+        score = recommending(stored, settings.sizes, model_settings(target, overrides))
 
     results = []
     for number, method in enumerate(chosen, start=1):
         with showing(f"{number}/{len(chosen)} {method}"):
-            results.append(try_method(method, catalogue, settings, seed_values))
+            results.append(try_method(method, catalogue, settings, seed_values, score))
 
     setup = {
         "release_id": stored.manifest.release_id,
@@ -71,13 +79,11 @@ def compare(
 
 
 def _print_table(results: Sequence["Result"]) -> None:
-    from geosid.compare.table import TITLES, written
+    from geosid.compare.table import titles, written
 
     table = Table("method", box=None, pad_edge=False)
-    for title in TITLES.values():
+    for title in titles(results[0]).values():
         table.add_column(title, justify="right")
     for result in results:
         table.add_row(result.method, *(" ".join(cell).strip() for cell in written(result)))
-    # At its own width: squeezed into a narrow terminal, figures would be cut short.
-    table.width = out.measure(table, options=out.options.update_width(1000)).maximum
-    out.print(table, crop=False)
+    print_wide(table)

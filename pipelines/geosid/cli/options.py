@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from geosid.config.load import load_locations
+from geosid.config.load import load_part
+from geosid.config.models import ModelSettings
 from geosid.config.settings import Locations
 from geosid.errors import InputError
-from geosid.files import expanded
-from geosid.release.store import FolderStore, Store, open_store
+from geosid.release.store import Store, open_store, outside_releases
 
 Output = Annotated[
     str | None, typer.Option(metavar="DIR", help="Where releases are: a folder or an s3:// URL.")
@@ -42,7 +42,15 @@ def locations(target: str | None, output: str | None, overrides: list[str] | Non
     """The output and the workdir that a command on existing releases is about."""
     output = output or (None if is_config(target) else target)
     given = [*(overrides or []), *([f"output={output}"] if output else [])]
-    return load_locations(Path(target) if target and is_config(target) else None, given)
+    return load_part(Locations, _config(target), given)
+
+
+def model_settings(target: str | None, overrides: list[str] | None) -> ModelSettings:
+    return load_part(ModelSettings, _config(target), overrides or [])
+
+
+def _config(target: str | None) -> Path | None:
+    return Path(target) if target and is_config(target) else None
 
 
 def store_at(target: str | None, output: str | None, overrides: list[str] | None) -> Store:
@@ -50,14 +58,7 @@ def store_at(target: str | None, output: str | None, overrides: list[str] | None
 
 
 def page_path(to: Path, store: Store) -> Path:
-    page = expanded(to).absolute()
-    if isinstance(store, FolderStore):
-        releases = (store.root / "releases").resolve()
-        if page.resolve().is_relative_to(releases):
-            raise InputError(
-                f"{page} is inside {releases}, and a published release never changes.",
-                "Give --to a file somewhere else.",
-            )
+    page = outside_releases(to, store)
     if page.is_dir():
         raise InputError(f"{page} is a folder.", f"Name a file, such as --to {page}/page.html.")
     return page

@@ -6,7 +6,7 @@ from typing import Any
 
 from geosid.compare.maps import cell_maps
 from geosid.compare.methods import FAMILY_OF
-from geosid.compare.table import TITLES, written
+from geosid.compare.table import titles, written
 from geosid.compare.trials import Catalogue, Result
 from geosid.files import write_atomically
 from geosid.quality.report.page import load_template
@@ -18,7 +18,7 @@ def write_page(
     """`setup` says what was fitted: the release, its encoder, and the settings and seeds."""
     page = load_template(__package__, "compare.html.jinja").render(
         setup=setup,
-        titles=list(TITLES.values()),
+        titles=list(titles(results[0]).values()),
         rows={result.method: written(result) for result in results},
         means=[
             {"method": result.method, "family": FAMILY_OF[result.method]}

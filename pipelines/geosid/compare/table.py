@@ -3,7 +3,7 @@
 from geosid.compare.statistics import Summary
 from geosid.compare.trials import Result
 
-TITLES = {
+_TITLES = {
     "cur": "CUR %",
     "icr": "ICR %",
     "avg_km": "avg km",
@@ -11,12 +11,19 @@ TITLES = {
     "p95_km": "p95 km",
     "token_spread_km": "g spread km",
     "seconds": "seconds",
+    "acc_1": "Acc@1 %",
+    "recall_10": "Recall@10 %",
+    "km_10": "top 10 km",
 }
 
 
+def titles(result: Result) -> dict[str, str]:
+    return {name: title for name, title in _TITLES.items() if name in result.figures}
+
+
 def written(result: Result) -> list[tuple[str, str]]:
-    """Each figure's mean and spread, in the order of TITLES."""
-    return [_written(result.figures[name], title) for name, title in TITLES.items()]
+    """Each figure's mean and spread, in the order of its titles."""
+    return [_written(result.figures[name], title) for name, title in titles(result).items()]
 
 
 def _written(summary: Summary, title: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """Fitting one method on a catalogue, once for each seed."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 from geosid.codebook.places import hash_ids, pack
 from geosid.codebook.points import Ints
 from geosid.compare.methods import METHODS
-from geosid.compare.statistics import Summary, measure, summarise
+from geosid.compare.statistics import Figures, Summary, measure, summarise
 from geosid.config.stages import CodebookSettings
 from geosid.geo import Floats
 
@@ -35,15 +35,21 @@ class Result:
 
 
 def try_method(
-    method: str, catalogue: Catalogue, settings: CodebookSettings, seeds: Sequence[int]
+    method: str,
+    catalogue: Catalogue,
+    settings: CodebookSettings,
+    seeds: Sequence[int],
+    recommend: Callable[[Ints, int], Figures] | None = None,
 ) -> Result:
     assert settings.sizes
     # An untimed fit of one POI loads the method's libraries.
     fit(method, Catalogue(catalogue.pois[:1], catalogue.embeddings), settings)
     fits = [fit(method, catalogue, settings.model_copy(update={"seed": seed})) for seed in seeds]
     rows = [
-        measure(codes, *catalogue.positions, settings.sizes) | {"seconds": seconds}
-        for codes, seconds in fits
+        measure(codes, *catalogue.positions, settings.sizes)
+        | {"seconds": seconds}
+        | (recommend(codes, seed) if recommend else {})
+        for seed, (codes, seconds) in zip(seeds, fits, strict=True)
     ]
     figures = {name: summarise([row[name] for row in rows]) for name in rows[0]}
     return Result(method, figures, fits[0][0])

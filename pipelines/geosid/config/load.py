@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from geosid.config.settings import Locations, Settings
+from geosid.config.settings import Settings
 from geosid.errors import InputError
 from geosid.files import expanded
 
@@ -25,6 +25,7 @@ _PATHS = (
     "embedding.model",
     "embedding.vectors",
     "airflow.wait_for",
+    "llm.model",
 )
 
 
@@ -33,11 +34,11 @@ def load_settings(file: Path | None = None, overrides: Sequence[str] = ()) -> Se
     return validated(Settings, _combined(file, overrides))
 
 
-def load_locations(file: Path | None, overrides: Sequence[str]) -> Locations:
-    """Just `output` and `workdir`, for commands that need no input."""
+def load_part(part: type[Model], file: Path | None, overrides: Sequence[str]) -> Model:
+    """Just some of the settings, for commands that need no input."""
     table = _combined(file, overrides)
-    others = Settings.model_fields.keys() - Locations.model_fields.keys()
-    return validated(Locations, {key: table[key] for key in table.keys() - others})
+    others = Settings.model_fields.keys() - part.model_fields.keys()
+    return validated(part, {key: table[key] for key in table.keys() - others})
 
 
 def parse_overrides(overrides: Sequence[str]) -> Table:

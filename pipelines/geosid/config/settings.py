@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
+from geosid.config.models import ModelSettings
 from geosid.config.platform import AirflowSettings, SparkSettings
 from geosid.config.section import Section
 from geosid.config.source import Catalogue, Source
@@ -24,6 +25,7 @@ _NO_EFFECT_ON_RESULT: dict[str, Any] = {
     "workdir": True,
     "spark": True,
     "airflow": True,
+    **dict.fromkeys(ModelSettings.model_fields, True),
     "codebook": {"engine"},
     "embedding": {"device", "batch_size"},
 }
@@ -51,7 +53,7 @@ class Locations(Section):
         return base / digest(self.output.rstrip("/"))
 
 
-class Settings(Locations):
+class Settings(ModelSettings, Locations):
     checkins: Source | None = None
     pois: Catalogue | None = None
     filter: FilterSettings = FilterSettings()

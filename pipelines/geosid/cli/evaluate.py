@@ -1,0 +1,104 @@
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+from rich.table import Table
+
+from geosid.cli.console import Json, Overrides, err, out, print_json, print_wide
+from geosid.cli.options import Output, ReleaseId, Target, model_settings, store_at
+from geosid.errors import InputError
+from geosid.release.reader import find_release
+
+_TITLES = {
+    "acc_1": "Acc@1",
+    "recall_5": "Recall@5",
+    "recall_10": "Recall@10",
+    "ndcg_10": "NDCG@10",
+    "mrr": "MRR",
+    "km_10": "top 10 km",
+}
+
+
+def evaluate(
+    target: Target = None,
+    models: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME,...",
+            help="Any of popular, frequent, habit, nearest, generative, blend and llm.",
+        ),
+    ] = "popular,frequent,habit,nearest,generative",
+    save: Annotated[
+        bool, typer.Option("--save", help="Store each model in OUTPUT/models/RELEASE/NAME.")
+    ] = False,
+    load: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Do not train: score the models saved with this release."),
+    ] = None,
+    release: ReleaseId = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Train recommenders on a release, and score how well they predict each user's next place."""
+    from geosid.query.items import read_items
+    from geosid.recommend.log import read_log
+    from geosid.recommend.recommender import Lesson, choose_models, model_class
+    from geosid.recommend.scoring import choose_targets, judge, summarise
+    from geosid.recommend.storage import load_model, save_model
+    from geosid.runs.progress import showing
+
+    if save and load:
+        raise InputError("--load trains nothing, so there is nothing to --save.", "Give one.")
+    settings = model_settings(target, overrides)
+    names = choose_models(models, settings)
+    stored = find_release(store_at(target, output, overrides), release)
+    items = read_items(stored)
+    checkins = read_log(stored, items)
+    targets = choose_targets(checkins, settings.evaluation)
+    lesson = Lesson(items, checkins.past, settings)
+    first_target = checkins.visits.time[targets].min()
+    saved = {name: load_model(stored, name, load, first_target) for name in names if load}
+
+    results = []
+    try:
+        for number, name in enumerate(names, start=1):
+            started = time.monotonic()
+            with showing(f"{number}/{len(names)} {name}"):
+                if load:
+                    model = model_class(name).restore(items, settings, saved[name])
+                else:
+                    model = lesson.model(name)
+                if save:
+                    where = save_model(stored, name, model.state(), lesson.learned_until(name))
+                    err.print(f"Saved {where}", soft_wrap=True)
+                figures = summarise(judge(model, items, checkins, targets))
+            seconds = time.monotonic() - started
+            results.append({"model": name, **figures, "depth": model.depth, "seconds": seconds})
+    finally:
+        # They may have taken hours, so show them even if a later model fails.
+        if results:
+            (print_json if as_json else _print_tables)(results)
+
+
+def _print_tables(results: Sequence[dict[str, Any]]) -> None:
+    for title, key in (("All", ""), ("Revisits", "revisits"), ("New places", "new_places")):
+        rows = {result["model"]: result.get(key, result) for result in results}
+        table = Table(box=None, pad_edge=False)
+        table.add_column(f"{title}: {next(iter(rows.values()))['targets']:,} targets")
+        for heading in _TITLES.values():
+            table.add_column(heading, justify="right")
+        for model, figures in rows.items():
+            table.add_row(model, *(_written(figures, name) for name in _TITLES))
+        print_wide(table)
+        out.print()
+    out.print("± is half of a 95% bootstrap interval. --json has every figure.")
+
+
+def _written(figures: dict[str, Any], name: str) -> str:
+    if figures.get(name) is None:
+        return "–"
+    low, high = figures["intervals"][name]
+    decimals = 1 if name == "km_10" else 3
+    return f"{figures[name]:.{decimals}f} ±{(high - low) / 2:.{decimals}f}"

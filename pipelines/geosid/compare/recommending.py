@@ -1,0 +1,38 @@
+"""What a method's IDs are worth to `generative`."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from geosid.codebook.points import Ints
+from geosid.compare.statistics import Figures
+from geosid.config.models import ModelSettings
+from geosid.query.items import CODES, Items, read_items
+from geosid.recommend.log import read_log
+from geosid.recommend.recommender import Lesson
+from geosid.recommend.scoring import choose_targets, judge
+from geosid.release.reader import StoredRelease
+
+
+def recommending(
+    release: StoredRelease, sizes: Sequence[int], settings: ModelSettings
+) -> Callable[[Ints, int], Figures]:
+    """A function of three codes per POI, in the order of `poi_id`, and a seed."""
+    published = read_items(release)
+    checkins = read_log(release, published)
+    targets = choose_targets(checkins, settings.evaluation)
+
+    def score(codes: Ints, seed: int) -> Figures:
+        frame = published.frame.drop("sid").with_columns(
+            pl.DataFrame(codes, CODES[:3], orient="row")
+        )
+        frame = frame.with_columns(suffix=pl.int_range(pl.len()).over(CODES[:3]))
+        items = Items(frame, dict(zip("abgd", [*sizes, len(frame)], strict=True)))
+        evaluation = settings.evaluation.model_copy(update={"seed": seed})
+        lesson = Lesson(
+            items, checkins.past, settings.model_copy(update={"evaluation": evaluation})
+        )
+        outcomes = judge(lesson.model("generative"), items, checkins, targets)
+        return outcomes.select("acc_1", "recall_10", "km_10").mean().row(0, named=True)
+
+    return score

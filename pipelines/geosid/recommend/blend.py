@@ -1,0 +1,84 @@
+"""A re-ranker over the candidates of `habit` and `generative`, fitted on validation."""
+
+import logging
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from geosid.config.models import ModelSettings
+from geosid.errors import InputError
+from geosid.geo import Floats
+from geosid.query.items import Ints, Items
+from geosid.recommend.counting import Habit
+from geosid.recommend.generative.model import Generative
+from geosid.recommend.log import Query
+from geosid.recommend.recommender import Lesson, State, nested, part
+from geosid.recommend.revisits import FEATURES, find_revisits
+
+log = logging.getLogger(__name__)
+
+EXAMPLES = 20_000
+
+
+class Blend:
+    def __init__(self, habit: Habit, generative: Generative, weights: Floats) -> None:
+        self.habit, self.generative, self.weights = habit, generative, weights
+        self.depth = generative.depth
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        past, habit, generative = lesson.past, lesson.model("habit"), lesson.model("generative")
+        rows, features, hits = past.examples("validation", EXAMPLES), [], []
+        for number, row in enumerate(rows, start=1):
+            items, evidence = candidates(habit, generative, past.query(row))
+            if (is_hit := items == past.visits.item[row]).any():
+                features.append(evidence)
+                hits.append(is_hit)
+            log.info("validation check-in %d of %d", number, len(rows))
+        if not hits or (labels := np.concatenate(hits)).all():
+            raise InputError(
+                "The validation split is too small to fit blend on.",
+                "Give more check-ins, or change trajectories.split.",
+            )
+        ranker = LogisticRegression(solver="newton-cholesky").fit(np.vstack(features), labels)
+        return cls(habit, generative, ranker.coef_[0])
+
+    def rank(self, query: Query) -> Ints:
+        items, evidence = candidates(self.habit, self.generative, query)
+        return items[np.argsort(-evidence @ self.weights, kind="stable")[: self.depth]]
+
+    def state(self) -> State:
+        parts = nested("habit", self.habit.state()) | nested("generative", self.generative.state())
+        return parts | {"weights": self.weights}
+
+    @classmethod
+    def restore(cls, items: Items, settings: ModelSettings, state: State) -> Self:
+        habit = Habit.restore(items, settings, part("habit", state))
+        generative = Generative.restore(items, settings, part("generative", state))
+        return cls(habit, generative, state["weights"])
+
+
+def candidates(
+    habit: Habit, generative: Generative, query: Query
+) -> tuple[Ints, NDArray[np.float32]]:
+    """The items that either model proposes, and a row of evidence for each."""
+    written, chances = generative.chances(query)
+    items = np.union1d(written, habit.rank(query)[: generative.depth])
+    chance = np.full(len(items), chances.min() / 2)
+    chance[np.searchsorted(items, written)] = chances
+    revisits = find_revisits(query, habit.items)
+    _, ours, theirs = np.intersect1d(items, revisits.items, return_indices=True)
+    own_past = np.zeros((len(items), FEATURES))
+    own_past[ours] = revisits.features[theirs]
+    share = chance / (chance.sum() + 1e-9)
+    evidence = [
+        own_past,
+        own_past.any(axis=1),
+        np.log(share + 1e-6),
+        -np.log(1 - share + 1e-3),
+        np.log1p(habit.counts[items]),
+        np.log(habit.items.km(query.last_item, items) + 0.05),
+    ]
+    return items, np.column_stack(evidence).astype(np.float32)

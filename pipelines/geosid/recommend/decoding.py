@@ -1,0 +1,71 @@
+"""Beam search held to live IDs, for every model that writes ID tokens."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from geosid.config.models import Decoding
+from geosid.geo import Floats
+from geosid.query.items import Ints, Items
+from geosid.recommend.log import Query
+
+SUFFIX_LEVEL = 3
+
+
+@dataclass(frozen=True)
+class Belief:
+    """A model's distribution over POIs: it writes an ID token by token, or points at an item."""
+
+    next_code: Callable[[Ints], Floats]
+    """From prefixes (n, length) to the probability of each code after them (n, codes)."""
+    pointed: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    pointed_chances: Floats = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Decoder:
+    items: Items
+    settings: Decoding
+    known_ids: Ints  # the `item_id`s that were live in training, sorted
+
+    def decode(self, belief: Belief, query: Query) -> tuple[Ints, Floats]:
+        """The best items and their probabilities. Unless by suffix, those of their three codes."""
+        nodes, prefixes = np.zeros(1, np.int64), np.empty((1, 0), np.int64)
+        written = chances = np.array([max(1 - belief.pointed_chances.sum(), 0)])
+        for length, level in enumerate(self.items.trie.levels):
+            children, beam = level.children(nodes)
+            codes, members = level.prefixes[children, -1], level.first_item[children]
+            if length == SUFFIX_LEVEL and self.settings.resolve != "suffix":
+                best = np.lexsort((self._unlearned_order(members, query), beam))
+                best = best[: self.settings.beam]
+                return members[best], chances[beam[best]]
+            odds = belief.next_code(prefixes)
+            step = odds[beam, np.minimum(codes, odds.shape[1] - 1)]
+            if length == SUFFIX_LEVEL:
+                step = np.where(self._is_known(members), step, self._nearness(members, beam, query))
+            written = written[beam] * step
+            holds = children[:, None] == level.node_of[belief.pointed]
+            chances = written + holds @ belief.pointed_chances
+            best = np.argsort(-chances, kind="stable")[: self.settings.beam]
+            nodes, written, chances = children[best], written[best], chances[best]
+            prefixes = level.prefixes[nodes]
+        return members[best], chances
+
+    def _unlearned_order(self, members: Ints, query: Query) -> Floats:
+        if self.settings.resolve == "nearness":
+            return self.items.km(query.last_item, members)
+        seed = zlib.crc32(f"{query.user_id}@{query.time}".encode())
+        return np.random.default_rng(seed).random(len(members))
+
+    def _is_known(self, members: Ints) -> Ints:
+        ids = self.items.item_id[members]
+        found = np.minimum(np.searchsorted(self.known_ids, ids), len(self.known_ids) - 1)
+        return np.asarray(self.known_ids[found] == ids)
+
+    def _nearness(self, members: Ints, beam: Ints, query: Query) -> Floats:
+        """For a suffix never trained on: 1/2 for its group's nearest POI, 1/4 for the next..."""
+        order = np.lexsort((self.items.km(query.last_item, members), beam))
+        place = np.argsort(order) - np.searchsorted(beam, beam)
+        return np.asarray(0.5 ** (place + 1))

@@ -1,0 +1,1 @@
+"""A small transformer over ID tokens, with a pointer into the user's own past."""

@@ -1,0 +1,125 @@
+"""What the network reads. A step is a check-in together with the time of the next one."""
+
+import logging
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from geosid.geo import EARTH_RADIUS_KM, Floats, unit_vectors
+from geosid.query.items import Ints, Items
+from geosid.recommend.log import Log, Query, Visits, hour_of_week
+from geosid.recommend.revisits import CANDIDATES, FEATURES, find_revisits
+
+log = logging.getLogger(__name__)
+
+WAVELENGTHS_KM = np.geomspace(2, 2000, 8)
+WAIT_BUCKETS = 20
+CONTEXT = 6 * len(WAVELENGTHS_KM)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Windows of steps (windows, length), and the steps among them to predict from (asked,)."""
+
+    codes: torch.Tensor  # (windows, length, 4)
+    place: torch.Tensor  # (windows, length, CONTEXT)
+    clock: torch.Tensor  # (windows, length, 3): the next check-in's hour, weekday and wait
+    is_asked: torch.Tensor  # (windows, length)
+    candidates: torch.Tensor  # (asked, CANDIDATES, 4): their codes, or −1
+    evidence: torch.Tensor  # (asked, CANDIDATES, FEATURES)
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+
+class Examples:
+    """Some rows of a log to predict, cut into windows that each hold one user's."""
+
+    def __init__(self, items: Items, past: Log, rows: Ints, length: int, pointer: bool) -> None:
+        self._items, self._visits, self._length = items, past.visits, length
+        # A step stands just before its target, so it must not be at the same moment.
+        self._rows = rows = rows[past.moment_start[rows] == rows]
+        self._starts, self._stops = _cut_windows(rows, past.user_start[rows], length)
+        self._candidates = np.full((len(rows), CANDIDATES if pointer else 0), -1, np.int32)
+        self._evidence = np.zeros((*self._candidates.shape, FEATURES), np.float16)
+        for number, row in enumerate(rows if pointer else ()):
+            revisits = find_revisits(past.query(row), items)
+            self._candidates[number, : len(revisits.items)] = revisits.items
+            self._evidence[number, : len(revisits.items)] = revisits.features
+            if not number % 1000:
+                log.info("reading histories, %d of %d", number, len(rows))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def batch(self, windows: Ints) -> tuple[Batch, torch.Tensor]:
+        """With the codes of each asked step's target."""
+        starts, stops = self._starts[windows, None], self._stops[windows, None]
+        steps = starts + np.arange(self._length)
+        examples = np.minimum(np.searchsorted(self._rows, steps + 1), len(self._rows) - 1)
+        is_asked = (steps < stops) & (self._rows[examples] == steps + 1)
+        steps, asked = np.minimum(steps, stops - 1), examples[is_asked]
+        batch = _assemble(
+            self._items,
+            self._visits,
+            steps,
+            self._visits.time[steps + 1],
+            is_asked,
+            self._candidates[asked],
+            self._evidence[asked],
+        )
+        return batch, torch.from_numpy(self._items.codes[self._visits.item[self._rows[asked]]])
+
+
+def batch_of_one(items: Items, query: Query, length: int, pointer: bool) -> tuple[Batch, Ints]:
+    """With the items that the pointer chooses among."""
+    recent, revisits = query.history[-length:], find_revisits(query, items)
+    steps = np.arange(len(recent))[None]
+    next_times = np.append(recent.time[1:], query.time)[None]
+    is_asked = steps == len(recent) - 1
+    kept = slice(None if pointer else 0)
+    candidates, evidence = revisits.items[None, kept], revisits.features[None, kept]
+    return _assemble(items, recent, steps, next_times, is_asked, candidates, evidence), candidates[
+        0
+    ]
+
+
+def _cut_windows(rows: Ints, user_starts: Ints, length: int) -> tuple[Ints, Ints]:
+    """The first step of each window, and the one past its last."""
+    starts: list[int] = []
+    stops: list[int] = []
+    for row, user_start in zip(rows.tolist(), user_starts.tolist(), strict=True):
+        if not starts or starts[-1] < user_start or row > starts[-1] + length:
+            starts.append(row - 1)
+            stops.append(row)
+        stops[-1] = row
+    return np.array(starts, np.int64), np.array(stops, np.int64)
+
+
+def _assemble(
+    items: Items,
+    visits: Visits,
+    steps: Ints,
+    next_times: Floats,
+    is_asked: NDArray[np.bool_],
+    candidates: NDArray[np.integer],
+    evidence: NDArray[np.floating],
+) -> Batch:
+    item, waits = visits.item[steps], next_times - visits.time[steps]
+    day, hour = np.divmod(hour_of_week(visits.local_time[steps] + waits), 24)
+    wait = np.minimum(np.log2(waits / 60 + 1), WAIT_BUCKETS - 1)
+    km = EARTH_RADIUS_KM * unit_vectors(items.latitude[item], items.longitude[item])
+    phases = (2 * np.pi * km[..., None] / WAVELENGTHS_KM).reshape(*steps.shape, -1)
+    return Batch(
+        codes=torch.from_numpy(items.codes[item]),
+        place=torch.from_numpy(np.concatenate([np.sin(phases), np.cos(phases)], -1)).float(),
+        clock=torch.from_numpy(np.stack([hour, day, wait], -1)).long(),
+        is_asked=torch.from_numpy(is_asked),
+        candidates=torch.from_numpy(
+            np.where(candidates[..., None] < 0, -1, items.codes[candidates])
+        ),
+        evidence=torch.from_numpy(evidence).float(),
+    )

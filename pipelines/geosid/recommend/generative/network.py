@@ -1,0 +1,102 @@
+"""p(POI) = p(point at it) + p(write) · p(a) p(b | a) p(g | a, b) p(d | a, b, g)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from geosid.recommend.generative.inputs import CONTEXT, WAIT_BUCKETS, Batch
+from geosid.recommend.revisits import FEATURES
+
+POINTER_WIDTH = 32
+DROPOUT = 0.2
+IMPOSSIBLE = -1e4  # Finite, so that no gradient is NaN.
+
+
+@dataclass(frozen=True)
+class Shape:
+    sizes: Sequence[int]  # codes per level
+    width: int
+    layers: int
+    history: int
+    pointer: bool
+
+
+class Tokens(nn.Module):  # type: ignore[misc]
+    """The sum of one vector per column. A code past a table's end shares its last row."""
+
+    def __init__(self, sizes: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.table = nn.EmbeddingBag(sum(sizes), width, mode="sum")
+        nn.init.normal_(self.table.weight, std=0.1)
+        self.register_buffer("sizes", torch.tensor(sizes))
+
+    def forward(self, codes: Tensor) -> Tensor:
+        sizes = self.sizes[: codes.shape[-1]]
+        rows = codes.clamp(min=0).minimum(sizes - 1) + sizes.cumsum(0) - sizes
+        return self.table(rows.flatten(end_dim=-2)).unflatten(0, codes.shape[:-1])
+
+
+class Network(nn.Module):  # type: ignore[misc]
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape, width = shape, shape.width
+        self.tokens = Tokens(shape.sizes, width)
+        self.clock = Tokens((24, 7, WAIT_BUCKETS), width)
+        self.place = nn.Linear(CONTEXT, width)
+        self.order = nn.Parameter(0.02 * torch.randn(shape.history, width))
+        self.dropout = nn.Dropout(DROPOUT)
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(width, 4, 2 * width, 0, batch_first=True, norm_first=True)
+            for _ in range(shape.layers)
+        )
+        self.norm = nn.LayerNorm(width)
+
+        self.prefix = Tokens(shape.sizes, width)
+        self.writers = nn.ModuleList(
+            nn.Sequential(nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, size))
+            for size in shape.sizes
+        )
+
+        self.evidence = nn.Linear(FEATURES, POINTER_WIDTH)
+        self.kind = Tokens(shape.sizes[:2], POINTER_WIDTH)
+        self.mood = nn.Linear(width, POINTER_WIDTH)
+        self.point = nn.Linear(POINTER_WIDTH, 1)
+        self.write = nn.Linear(width + POINTER_WIDTH, 1)
+
+    def read(self, batch: Batch) -> Tensor:
+        """The state (asked, width) at each asked step."""
+        length = batch.codes.shape[1]
+        steps = self.tokens(batch.codes) + self.clock(batch.clock) + 0.3 * self.place(batch.place)
+        steps = self.dropout(steps + self.order[:length])
+        causal = nn.Transformer.generate_square_subsequent_mask(length, steps.device)
+        for layer in self.layers:
+            steps = layer(steps, causal, is_causal=True)
+        return self.dropout(self.norm(steps[batch.is_asked]))
+
+    def choose(self, state: Tensor, batch: Batch) -> Tensor:
+        """Log-probabilities (asked, 1 + candidates): of writing, then of pointing at each."""
+        if not self.shape.pointer:
+            return state.new_zeros(len(state), 1)
+        hidden = self.evidence(batch.evidence) + self.kind(batch.candidates[..., :2])
+        hidden = (hidden + self.mood(state)[:, None]).relu()
+        pointing = self.point(hidden)[..., 0].where(batch.candidates[..., 0] >= 0, IMPOSSIBLE)
+        writing = self.write(torch.cat([state, hidden[:, 0]], dim=1))
+        return torch.cat([writing, pointing], dim=1).log_softmax(dim=1)
+
+    def next_code(self, state: Tensor, prefixes: Tensor) -> Tensor:
+        """Log-probabilities (n, codes) after prefixes (n, length)."""
+        length = prefixes.shape[1]
+        written = self.prefix(prefixes) if length else torch.zeros_like(state)
+        return self.writers[length](torch.cat([state, 5 * written], dim=1)).log_softmax(dim=1)
+
+    def losses(self, batch: Batch, targets: Tensor) -> Tensor:
+        """−log p of each target's codes (asked, 4)."""
+        state = self.read(batch)
+        written = sum(
+            self.next_code(state, targets[:, :n]).gather(1, targets[:, n, None])
+            for n in range(targets.shape[1])
+        )
+        pointed = torch.where((batch.candidates == targets[:, None]).all(dim=2), 0, IMPOSSIBLE)
+        return -(self.choose(state, batch) + torch.cat([written, pointed], dim=1)).logsumexp(dim=1)

@@ -1,0 +1,84 @@
+"""A Hugging Face causal model, with the ID tokens added and ready to tune."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
+
+from geosid.embedding.pinning import fingerprint_folder
+from geosid.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to build the same network again."""
+
+    model: str
+    fingerprint: str | None  # the hub's commit, or a digest of the folder
+    tokens: list[str]
+    lora_rank: int
+    history: int
+
+
+def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
+    """The network, its tokenizer, and the fingerprint of the weights that it started from."""
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    is_folder = Path(recipe.model).is_absolute()
+    safely = {"revision": None if is_folder else recipe.fingerprint, "trust_remote_code": False}
+    try:
+        network = AutoModelForCausalLM.from_pretrained(
+            recipe.model, use_safetensors=True, dtype=torch.float32, **safely
+        )
+        tokenizer = AutoTokenizer.from_pretrained(recipe.model, **safely)
+    except Exception as error:  # Each library underneath has errors of its own.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"The model {recipe.model} cannot be loaded: {reason}.",
+            "Set llm.model to a causal language model with safetensors weights: "
+            "a hub name that this machine can download, or a folder.",
+        ) from None
+    found = fingerprint_folder(Path(recipe.model)) if is_folder else network.config._commit_hash
+    if recipe.fingerprint not in (None, found):
+        raise InputError(
+            f"The model in {recipe.model} has changed since it was tuned.",
+            "Put it back, or retrain.",
+        )
+    new_ids = _add_tokens(network, tokenizer, recipe.tokens)
+    if recipe.lora_rank:
+        network = _with_lora(network, recipe.lora_rank, new_ids)
+    return network.to(device).eval(), tokenizer, found
+
+
+def _add_tokens(network: Any, tokenizer: Any, tokens: list[str]) -> list[int]:
+    known = len(tokenizer)
+    tokenizer.add_tokens(tokens)
+    if len(tokenizer) > len(network.get_input_embeddings().weight):
+        network.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    # As spread out as words are. Started all at the mean, they could not be told apart, and the
+    # model's knack of copying from its prompt would be of no use.
+    tables = {network.get_input_embeddings().weight, network.get_output_embeddings().weight}
+    with torch.no_grad():
+        noise = torch.randn(len(tokenizer) - known, network.get_input_embeddings().embedding_dim)
+        for table in tables:
+            table[known : len(tokenizer)] = table[:known].mean(0) + table[:known].std(0) * noise
+    return list(tokenizer.convert_tokens_to_ids(tokens))
+
+
+def _with_lora(network: Any, rank: int, new_ids: list[int]) -> Any:
+    try:
+        from peft import LoraConfig, get_peft_model
+    except ModuleNotFoundError:
+        raise InputError(
+            "LoRA needs the llm extra.", 'In the checkout, run: pip install ".[llm]"'
+        ) from None
+    reader, writer = network.get_input_embeddings(), network.get_output_embeddings()
+    tables = [reader] if reader.weight is writer.weight else [reader, writer]
+    rows = {name: new_ids for name, module in network.named_modules() if module in tables}
+    config = LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", trainable_token_indices=rows
+    )
+    return get_peft_model(network, config)

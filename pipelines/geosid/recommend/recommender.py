@@ -1,0 +1,97 @@
+"""The one interface of every model."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Protocol, Self
+
+from numpy.typing import NDArray
+
+from geosid.config.models import ModelSettings
+from geosid.errors import InputError
+from geosid.query.items import Ints, Items
+from geosid.recommend.log import Log, Query
+
+State = dict[str, NDArray[Any]]
+
+# By name, since importing most of them loads torch.
+MODELS = {
+    "popular": "counting.Popular",
+    "frequent": "counting.Frequent",
+    "habit": "counting.Habit",
+    "nearest": "counting.Nearest",
+    "generative": "generative.model.Generative",
+    "blend": "blend.Blend",
+    "llm": "llm.model.Llm",
+}
+_FITTED_ON_VALIDATION = {"blend"}
+
+
+class Recommender(Protocol):
+    @classmethod
+    def fit(cls, lesson: "Lesson") -> Self: ...
+
+    def rank(self, query: Query) -> Ints:
+        """Distinct items, the likeliest first."""
+
+    @property
+    def depth(self) -> int:
+        """How many items a ranking has, if the catalogue is that large."""
+
+    def state(self) -> State:
+        """All that was learned. It names POIs by `item_id`, which later releases keep."""
+
+    @classmethod
+    def restore(cls, items: Items, settings: ModelSettings, state: State) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What models learn from. `past` has no test check-in."""
+
+    items: Items
+    past: Log
+    settings: ModelSettings
+    _fitted: dict[str, Any] = field(default_factory=dict)
+
+    def model(self, name: str) -> Any:
+        """Fitted once, also when another model builds on it."""
+        if name not in self._fitted:
+            self._fitted[name] = model_class(name).fit(self)
+        return self._fitted[name]
+
+    def learned_until(self, name: str) -> float:
+        """The time of the last check-in that the model is fitted on."""
+        rows = self.past.frame
+        if name not in _FITTED_ON_VALIDATION:
+            rows = rows.filter(split="train")
+        return float(self.past.visits.time[rows["row"].to_numpy()].max())
+
+
+def model_class(name: str) -> type[Recommender]:
+    module, _, attribute = MODELS[name].rpartition(".")
+    found: type[Recommender] = getattr(import_module(f"{__package__}.{module}"), attribute)
+    return found
+
+
+def choose_models(names: str, settings: ModelSettings) -> list[str]:
+    asked = list(dict.fromkeys(name.strip().lower() for name in names.split(",")))
+    if unknown := [name for name in asked if name not in MODELS]:
+        raise InputError(
+            f"There is no model {', '.join(map(repr, unknown))}.", f"Pick from {', '.join(MODELS)}."
+        )
+    if settings.evaluation.split == "validation" and (fitted := _FITTED_ON_VALIDATION & {*asked}):
+        raise InputError(
+            f"{', '.join(fitted)} is fitted on validation, so it cannot be scored there.",
+            "Leave it out, or score on the test split.",
+        )
+    return asked
+
+
+def nested(name: str, state: State) -> State:
+    return {f"{name}.{key}": array for key, array in state.items()}
+
+
+def part(name: str, state: State) -> State:
+    """What `nested` put under this name."""
+    start = f"{name}."
+    return {key.removeprefix(start): state[key] for key in state if key.startswith(start)}

@@ -1,0 +1,91 @@
+"""The training loop that the torch models share."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from geosid.errors import GeosidError, InputError
+from geosid.query.items import Ints
+from geosid.recommend.recommender import State
+
+log = logging.getLogger(__name__)
+
+
+def pick_device(name: str | None) -> torch.device:
+    try:
+        return torch.empty(
+            0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (AssertionError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"torch cannot use the device {name}: {reason}.", "Change evaluation.device."
+        ) from None
+
+
+def train(
+    network: torch.nn.Module,
+    loss_of: Callable[[Ints], torch.Tensor],
+    validation_loss: Callable[[], float] | None,
+    *,
+    examples: int,
+    batch_size: int,
+    epochs: int,
+    learning_rate: float,
+) -> None:
+    """`loss_of` takes examples' numbers. The network ends as it was after its best epoch."""
+    if not examples:
+        raise InputError(
+            "No user has two check-ins in the train split, so there is nothing to learn from.",
+            "Give more check-ins, or change trajectories.split.",
+        )
+    weights = trainable(network)
+    optimiser = torch.optim.AdamW(weights.values(), learning_rate, weight_decay=0.01, fused=True)
+    steps = epochs * math.ceil(examples / batch_size)
+    # Up over the first twentieth, then down to nothing.
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(20 * (step + 1), steps - step) / max(steps, 1)
+    )
+    lowest, best = math.inf, None
+    for epoch in range(1, epochs + 1):
+        network.train()
+        for batch in torch.randperm(examples).split(batch_size):
+            loss = loss_of(batch.numpy())
+            if not loss.isfinite():
+                raise GeosidError("Training diverged.", "Lower the model's learning_rate.")
+            optimiser.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1)
+            optimiser.step()
+            schedule.step()
+            log.info("step %d of %d, loss %.2f", schedule.last_epoch, steps, loss.item())
+        network.eval()
+        if validation_loss and epochs > 1:
+            with torch.no_grad():
+                found = validation_loss()
+            log.debug("epoch %d, validation loss %.4f", epoch, found)
+            if found < lowest:
+                lowest, best = found, to_state(weights)
+    network.eval()
+    if best:
+        load_state(weights, best)
+
+
+def trainable(network: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
+    return {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+
+
+def to_state(weights: Mapping[str, torch.Tensor]) -> State:
+    return {
+        name: np.array(weight.detach().float().cpu().numpy()) for name, weight in weights.items()
+    }
+
+
+def load_state(weights: Mapping[str, Any], state: State) -> None:
+    with torch.no_grad():
+        for name, weight in weights.items():
+            weight.copy_(torch.tensor(state[name]))

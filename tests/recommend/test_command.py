@@ -1,0 +1,101 @@
+import json
+import shutil
+
+import polars as pl
+import pytest
+from safetensors import safe_open
+
+from tests.support.processes import geosid
+from tests.support.routines import publish_routines, routines
+
+pytestmark = pytest.mark.xdist_group("torch")
+
+
+def evaluate(capsys, output, models, *options, sets=(), status=0):
+    overrides = [part for setting in sets for part in ("--set", setting)]
+    return geosid(
+        capsys, "evaluate", output, "--models", models, *options, *overrides, status=status
+    )
+
+
+def test_a_real_release_is_scored_from_its_settings_file(published, capsys, quick):
+    printed = evaluate(capsys, published.config, "habit, Blend", "--json", sets=quick)
+    habit, blend = json.loads(printed.out)
+    assert (habit["model"], blend["model"], habit["targets"]) == (
+        "habit",
+        "blend",
+        blend["targets"],
+    )
+    assert ("recall_100" in habit, "recall_100" in blend) == (True, False)
+    table = evaluate(capsys, published.config, "habit").out
+    assert f"All: {habit['targets']} targets" in table
+    assert f"{habit['recall_10']:.3f} ±" in table
+
+
+def test_a_saved_model_is_refused_under_another_codebook_or_when_damaged(tmp_path, capsys):
+    output = publish_routines(tmp_path)
+    [trained] = json.loads(evaluate(capsys, output, "habit", "--save", "--json").out)
+    file = output / "models" / "r1" / "habit" / "model.safetensors"
+    with safe_open(file, "numpy") as saved:
+        assert saved.metadata()["codebook_id"] == "c1"
+    [loaded] = json.loads(evaluate(capsys, output, "habit", "--load", "r1", "--json").out)
+    assert loaded | {"seconds": 0} == trained | {"seconds": 0}
+
+    publish_routines(tmp_path, checkins=routines(days=20))
+    assert "has seen check-ins" in evaluate(capsys, output, "habit", "--load", "r1", status=2).err
+    publish_routines(tmp_path, codebook_id="c2")
+    assert "codebook c1" in evaluate(capsys, output, "habit", "--load", "r1", status=2).err
+    content = file.read_bytes()
+    for damaged in (content[:-1] + b"\x07", content[:50], content.replace(b'"c1"', b'"c2"')):
+        file.write_bytes(damaged)
+        assert "damaged" in evaluate(capsys, output, "habit", "--load", "r1", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "cause"),
+    [
+        ("habits", [], "no model 'habits'"),
+        ("habit", ["--load", "r1"], "There is no "),
+        ("habit", ["--load", "../r1"], "not a release's id"),
+        ("habit", ["--load", "r1", "--save"], "nothing to --save"),
+        ("blend", ["--set", "evaluation.split=validation"], "fitted on validation"),
+        ("habit", ["--set", "generative.epoch=1"], "did you mean generative.epochs"),
+        ("generative", ["--set", "evaluation.device=gpu"], "evaluation.device"),
+        ("llm", ["--set", "llm.model=./nothing"], "llm.model"),
+    ],
+)
+def test_bad_arguments_name_their_cause(output, capsys, models, options, cause):
+    assert cause in evaluate(capsys, output, models, *options, status=2).err
+
+
+def test_pickled_weights_are_never_loaded(output, capsys, quick, tmp_path):
+    import torch
+    from safetensors.torch import load_file
+
+    [source] = [s.partition("=")[2] for s in quick if s.startswith("llm.model")]
+    weights = shutil.copytree(source, tmp_path / "model") / "model.safetensors"
+    torch.save(load_file(weights), weights.with_name("pytorch_model.bin"))
+    weights.unlink()
+    refused = evaluate(
+        capsys, output, "popular,llm", sets=[f"llm.model={weights.parent}"], status=2
+    )
+    assert "safetensors" in refused.err
+    assert "popular" in refused.out
+
+
+def test_a_release_with_nothing_to_score(tmp_path, capsys):
+    output = publish_routines(tmp_path, checkins=routines().clear())
+    assert "no check-ins" in evaluate(capsys, output, "habit", status=2).err
+    publish_routines(tmp_path, checkins=routines().with_columns(split=pl.lit("train")))
+    assert "has no target" in evaluate(capsys, output, "habit", status=2).err
+
+
+def test_compare_adds_generatives_scores(published, capsys, quick, tmp_path):
+    overrides = [part for setting in quick for part in ("--set", setting)]
+    options = "--methods", "geo_rope", "--seeds", 1, "--to", tmp_path / "page.html", "--json"
+    printed = geosid(capsys, "compare", published.config, "--recommend", *options, *overrides)
+    row = json.loads(printed.out)["methods"]["geo_rope"]
+    [own] = json.loads(evaluate(capsys, published.config, "generative", "--json", sets=quick).out)
+    for figure in ("acc_1", "recall_10", "km_10"):
+        assert row[figure]["mean"] == pytest.approx(own[figure])
+    assert "Recall@10" in (tmp_path / "page.html").read_text(encoding="utf-8")

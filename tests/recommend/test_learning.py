@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from geosid.cli.options import model_settings
+from geosid.recommend.recommender import Lesson, model_class
+from geosid.recommend.scoring import judge
+from tests.support.routines import read
+from tests.support.tiny_qwen import build_tiny_qwen
+
+pytestmark = pytest.mark.xdist_group("torch")
+
+
+@pytest.fixture
+def fit(output, quick):
+    items, log = read(output)
+
+    def fit(name, *overrides):
+        settings = model_settings(None, [*quick, *overrides])
+        model = Lesson(items, log.past, settings).model(name)
+        return model, judge(model, items, log, log.targets("test"))["acc_1"].mean()
+
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides"),
+    [
+        ("generative", []),
+        ("generative", ["generative.pointer=false", "generative.epochs=25"]),
+        ("blend", []),
+    ],
+)
+def test_routines_are_learned(fit, name, overrides):
+    assert fit(name, *overrides)[1] > 0.6  # Going by how often gives 0.3.
+
+
+def test_generative_decodes_the_distribution_that_it_is_trained_on(fit, output):
+    """Training reads many steps at once, so this also shows that no step sees a later one."""
+    import torch
+
+    from geosid.recommend.generative.inputs import Examples
+
+    (items, log), (model, _) = read(output), fit("generative", "generative.beam=60")
+    rows = log.examples("train")[:8]
+    with torch.no_grad():
+        losses = model.network.losses(*Examples(items, log, rows, 8, True).batch(np.array([0])))
+    decoded = [
+        dict(zip(*model.chances(log.query(row)), strict=True))[log.visits.item[row]] for row in rows
+    ]
+    assert decoded == pytest.approx(np.exp(-losses.numpy()), rel=0.01)
+
+
+@pytest.mark.parametrize(("lora_rank", "is_tied"), [(8, True), (8, False), (0, False)])
+def test_llm_learns_and_what_it_learned_is_in_its_state(fit, output, tmp_path, lora_rank, is_tied):
+    folder = build_tiny_qwen(tmp_path, causal=True, hidden_size=32, tie_word_embeddings=is_tied)
+    overrides = f"llm.model={folder}", f"llm.lora_rank={lora_rank}", "llm.examples=200"
+    (items, log), (untrained, _) = read(output), fit("llm", *overrides, "llm.epochs=0")
+    trained, _ = fit("llm", *overrides, "llm.epochs=2")
+    restored = model_class("llm").restore(items, model_settings(None, []), trained.state())
+    before, after, again = (
+        model._loss(log, log.targets("test")).item() for model in (untrained, trained, restored)
+    )
+    assert again == pytest.approx(after, abs=0.01)
+    assert after < 0.7 * before
