@@ -1,4 +1,4 @@
-"""The nightly DAG and the refit DAG, both from the settings file that GEOSID_CONFIG names."""
+"""The nightly, refit and weekly DAGs, all from the settings file that GEOSID_CONFIG names."""
 
 import os
 from datetime import timedelta
@@ -7,7 +7,7 @@ from pathlib import Path
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, Param, chain
 
 from geosid.config import load_settings
-from geosid.scheduling import InputSensor, StepOperator, failure_callback
+from geosid.scheduling import InputSensor, StepOperator, TrainOperator, failure_callback
 from geosid.steps import STEPS
 
 CONFIG = Path(os.environ["GEOSID_CONFIG"]).absolute()
@@ -20,6 +20,10 @@ A run processes **the day before** its logical date; set `day` to choose another
 REFIT_NOTES = """
 Fits the codebook again, starting from the old one. **Many IDs change, so retrain every model
 afterwards.** Trigger it when `geosid status` says "refit due". It reads all input, or up to `day`.
+"""
+WEEKLY_NOTES = """
+Trains each of `train.models` on the current release, and stores it with every user's top N under
+`models/`. A task that failed with no retry had bad settings or input: follow its log.
 """
 RUNBOOK = """
 - **Skipped tasks**: there was nothing new to publish. The first one's log says why.
@@ -36,6 +40,16 @@ settings = load_settings(CONFIG)
 airflow = settings.airflow
 location = settings.output if "://" in settings.output else Path(settings.output).as_uri()
 release = Asset(name=f"{airflow.name}_release", uri=location)
+common = {
+    "catchup": False,
+    "max_active_runs": 1,
+    "default_args": {
+        "retries": airflow.retries,
+        "retry_delay": timedelta(minutes=airflow.retry_minutes),
+        "on_failure_callback": failure_callback(settings),
+    },
+    "tags": ["geosid"],
+}
 
 
 def build(*, refit: bool) -> DAG:
@@ -44,16 +58,9 @@ def build(*, refit: bool) -> DAG:
         schedule=None
         if refit
         else CronTriggerTimetable(airflow.schedule, timezone=settings.zone.key),
-        catchup=False,
-        max_active_runs=1,
         params={"day": Param(None, type=["null", "string"], format="date")},
-        default_args={
-            "retries": airflow.retries,
-            "retry_delay": timedelta(minutes=airflow.retry_minutes),
-            "on_failure_callback": failure_callback(settings),
-        },
         doc_md=(REFIT_NOTES if refit else NIGHTLY_NOTES) + RUNBOOK,
-        tags=["geosid"],
+        **common,
     ) as dag:
         waiting = (
             []
@@ -81,3 +88,18 @@ def build(*, refit: bool) -> DAG:
 
 nightly = build(refit=False)
 refit = build(refit=True)
+
+with DAG(
+    f"{airflow.name}_weekly",
+    schedule=CronTriggerTimetable(airflow.weekly_schedule, timezone=settings.zone.key),
+    max_active_tasks=1,  # Each takes all cores, or the GPU.
+    doc_md=WEEKLY_NOTES,
+    **common,
+) as weekly:
+    for model in dict.fromkeys(settings.train.models):
+        TrainOperator(
+            task_id=model,
+            application=str(JOBS / "train.py"),
+            conn_id=airflow.connection,
+            config=str(CONFIG),
+        )

@@ -8,6 +8,7 @@ from typing import get_args
 from pydantic import BaseModel
 
 from geosid.config import Settings
+from geosid.config.models import ModelSettings
 from geosid.config.source import Catalogue, Source
 from geosid.contracts import TABLES, contract
 from geosid.quality.catalogue import band, catalogue
@@ -18,7 +19,11 @@ MARKER = "<!-- `make docs` writes the rest of this page. -->\n"
 
 def settings_page() -> Iterator[str]:
     yield from _settings("Top level", Settings, [n for n in Settings.model_fields if not _model(n)])
-    for name in filter(_model, Settings.model_fields):
+    pipeline_first = sorted(Settings.model_fields, key=ModelSettings.model_fields.__contains__)
+    for name in filter(_model, pipeline_first):
+        if name in ("events", "users"):
+            yield f"## `[{name}]`\n\nThe keys of `[checkins]`, except `table`.\n"
+            continue
         model = _model(name)
         inherited = Source.model_fields if model is Catalogue else {}
         title = "`[checks.NAME]`" if name == "checks" else f"`[{name}]`"
@@ -29,11 +34,13 @@ def settings_page() -> Iterator[str]:
 
 
 def tables_page() -> Iterator[str]:
-    for name in TABLES:
-        terms = contract(name)
+    others = ("model/recommendations", "model/item_vectors", "model/user_vectors")
+    for path in (*TABLES, *others, "input/events", "input/users"):
+        terms, (group, _, name) = contract(path), path.rpartition("/")
+        where = {"": "", "model": ", beside a model", "input": ", an input"}[group]
         keys = "; ".join(", ".join(f"`{column}`" for column in key) for key in terms.keys)
         yield (
-            f"## `{name}`\n\nOne row per {terms.row}."
+            f"## `{name}`{where}\n\nOne row per {terms.row}."
             + (f" Unique: {keys}." if keys else "")
             + "\n"
         )

@@ -1,10 +1,19 @@
+import mercantile
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geosid.geo import bearing, geohash, haversine_km, haversine_sql, positions, unit_vectors
+from geosid.geo import (
+    bearing,
+    geohash,
+    haversine_km,
+    haversine_sql,
+    positions,
+    quadkey,
+    unit_vectors,
+)
 from tests.support import reference
 
 position = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
@@ -49,3 +58,10 @@ def test_geohash_gives_the_published_examples():
     assert geohash(57.64911, 10.40744, 11) == "u4pruydqqvj"
     assert geohash(42.605, -5.603, 5) == "ezs42"
     assert (geohash(-90, -180, 2), geohash(90, 180, 2)) == ("00", "zz")
+
+
+def test_quadkeys_match_mercantile_and_stay_on_the_map_at_its_edges():
+    points = np.random.default_rng(0).uniform([-85, -180], [85, 180], (500, 2))
+    expected = [mercantile.quadkey(mercantile.tile(lon, lat, 17)) for lat, lon in points]
+    assert ["".join(map(str, key)) for key in quadkey(*points.T, 17)] == expected
+    assert quadkey([90, -90], [-180, 180], 3).tolist() == [[0, 0, 0], [3, 3, 3]]

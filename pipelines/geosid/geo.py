@@ -46,6 +46,15 @@ def positions(vectors: ArrayLike) -> tuple[Floats, Floats]:
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
 
 
+def quadkey(lat: ArrayLike, lon: ArrayLike, level: int) -> NDArray[np.int64]:
+    """The digits (..., level) of the Web Mercator map tile that holds each position."""
+    x = np.add(lon, 180) / 360
+    y = 0.5 - np.arcsinh(np.tan(np.radians(lat))) / (2 * np.pi)
+    column, row = np.clip(np.stack([x, y])[..., None] * 2**level, 0, 2**level - 1).astype(np.int64)
+    shifts = np.arange(level)[::-1]
+    return np.asarray((column >> shifts & 1) + 2 * (row >> shifts & 1))
+
+
 def geohash(lat: float, lon: float, length: int) -> str:
     """The cell that holds a position: about 1.2 × 0.6 km at length 6."""
     spans, bits = [[-180.0, 180.0], [-90.0, 90.0]], ""

@@ -64,6 +64,30 @@ class StepOperator(SparkSubmitOperator):
         return f"{'refit' if self.refit else 'nightly'}-{context['run_id']}"
 
 
+class TrainOperator(SparkSubmitOperator):
+    """Submits the train job for one model. A fault is retried; bad settings or input are not."""
+
+    def __init__(self, *, config: str, conn_id: str, **kwargs: Any) -> None:
+        model = kwargs["task_id"]
+        arguments = ["--config", config, "--models", model]
+        super().__init__(
+            conn_id=conn_id, name=f"geosid-{model}", application_args=arguments, **kwargs
+        )
+        self.config, self.connection = config, conn_id
+
+    def execute(self, context: Context) -> None:
+        settings = load_settings(Path(self.config))
+        self.conf = settings.spark.conf | (self.conf or {})
+        _default_connection(self.connection, settings.spark.master)
+        try:
+            super().execute(context)
+        except Exception as error:
+            # The provider gives the exit status only in its message.
+            if f"Error code is: {InputError.exit_status}." in str(error):
+                raise AirflowFailException("Training was refused: see the log above.") from None
+            raise
+
+
 class InputSensor(BaseSensorOperator):
     """Waits for the day's input, without holding a worker."""
 

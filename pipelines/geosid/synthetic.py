@@ -17,6 +17,7 @@ PART_POIS = 50_000
 PART_CHECKINS = 1_000_000
 CHAIN_SHARE = 0.3
 AT_HOME = 0.8  # the share of a user's check-ins in their own district
+ANNOUNCED = 0.8  # the share of check-ins that follow a content event of their kind
 
 _KINDS = {
     "Coffee Shop": "Coffee Espresso Roasters",
@@ -47,6 +48,7 @@ _TRADES = pl.DataFrame(
     orient="row",
 )
 _BRANCH_VECTORS = 4096
+_ACTIONS = ("view", "like", "save")
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,34 @@ class World:
                 poi_id=_ids("p", poi, self.pois),
                 time=time.dt.replace_time_zone("UTC"),
             ).sort("time", "user_id", "poi_id")
+
+    def events(self, visits: pl.DataFrame, categories: pl.Series, part: int) -> pl.DataFrame:
+        """Planted intents: before most check-ins, the user reads about that kind of place.
+
+        As many events again are idle browsing. `categories` has that of every POI.
+        """
+        rng, n = np.random.default_rng([self.seed, 4, part]), len(visits)
+        visited = categories.gather(visits["poi_id"].str.slice(1).cast(int)).cast(pl.String)
+        idle = pl.Series(list(_KINDS)).gather(rng.integers(len(_KINDS), size=n))
+        minutes = pl.Series(np.concatenate([rng.integers(1, 30, n), rng.integers(60, 2000, n)]))
+        topic = pl.concat([visited, idle]).alias("topic")
+        events = pl.concat([visits, visits]).select(
+            "user_id",
+            content_id=pl.format("{} story {}", topic, pl.Series(rng.integers(20, size=2 * n))),
+            category=pl.format("{} stories", topic),
+            action=pl.Series(_ACTIONS).gather(rng.integers(len(_ACTIONS), size=2 * n)),
+            time=pl.col("time") - pl.duration(minutes=minutes),
+        )
+        return events.filter(rng.random(2 * n) < ANNOUNCED).sort("time", "user_id")
+
+    def profiles(self) -> pl.DataFrame:
+        user = np.arange(self.users)
+        home = user % min(self.cities * DISTRICTS, self.pois)
+        return pl.select(
+            user_id=_ids("u", user, self.users),
+            city=_ids("city ", home // DISTRICTS, self.cities),
+            segment=_ids("district ", home % DISTRICTS, DISTRICTS),
+        )
 
     def _district_centres(self) -> NDArray[np.float64]:
         rng = np.random.default_rng([self.seed, 0])

@@ -1,6 +1,9 @@
 import pytest
 
-from tests.support.routines import publish_routines
+from geosid.cli.options import model_settings
+from geosid.recommend.recommender import Lesson
+from geosid.recommend.scoring import judge
+from tests.support.routines import publish_routines, read
 from tests.support.tiny_qwen import build_tiny_qwen
 
 
@@ -17,4 +20,18 @@ def quick(tmp_path_factory):
         *("generative.width=16", "generative.layers=1", "generative.history=8"),
         *("generative.epochs=4", "generative.learning_rate=0.03"),
         *(f"llm.model={folder}", "llm.history=2", "llm.examples=32", "llm.learning_rate=0.01"),
+        *("geosan.width=16", "geosan.history=12", "geosan.neighbours=30", "geosan.epochs=8"),
+        *("dpgr.width=32", "dpgr.history=6", "dpgr.intents=8", "dpgr.session=2", "dpgr.epochs=6"),
     ]
+
+
+@pytest.fixture
+def fit(output, quick):
+    """Gives the model, the check-ins and its mean figures."""
+    items, log = read(output)
+
+    def fit(name, *overrides):
+        model = Lesson(items, log.past, model_settings(None, [*quick, *overrides])).model(name)
+        return model, log, judge(model, items, log, log.targets("test")).mean().row(0, named=True)
+
+    return fit

@@ -8,6 +8,7 @@ import pytest
 
 from geosid.cli.options import model_settings
 from geosid.recommend.recommender import MODELS, Lesson, model_class
+from geosid.recommend.side_inputs import SideInputs
 from geosid.recommend.storage import load_model, save_model
 from geosid.release.reader import find_release
 from geosid.release.store import open_store
@@ -19,8 +20,12 @@ CHECKINS = routines()
 TARGET = CHECKINS.filter(trajectory_id="u3@27").row(-1, named=True)
 
 
-def lesson_of(output, overrides):
-    items, log = read(output)
+def lesson_of(output, overrides, checkins=CHECKINS):
+    """At the very moment of each check-in, a content event gives its place away."""
+    events = checkins.select(
+        "user_id", "time", content_id="poi_id", category="poi_id", action="split"
+    )
+    items, log = read(output, SideInputs(events))
     return Lesson(items, log.past, model_settings(None, overrides)), log
 
 
@@ -40,7 +45,9 @@ def other_future(tmp_path_factory, quick):
     )
     same_moment = pl.DataFrame([TARGET | {"poi_id": "p0"}, TARGET | {"poi_id": "p9"}])
     rows = pl.concat([CHECKINS.filter(~is_later), later, same_moment], how="vertical_relaxed")
-    return lesson_of(publish_routines(tmp_path_factory.mktemp("future"), checkins=rows), quick)
+    return lesson_of(
+        publish_routines(tmp_path_factory.mktemp("future"), checkins=rows), quick, rows
+    )
 
 
 def test_rankings_are_distinct_live_items(name, taught):
@@ -70,10 +77,10 @@ def test_a_saved_model_ranks_the_same_and_follows_pois_into_a_later_release(name
     far = {"latitude": 0.0, "code_1": 2, "code_2": 2, "code_3": 3, "suffix": 500}
     newcomer = with_sids(places()[:1].with_columns(poi_id=pl.lit("new"), item_id=60, **far))
     pois = pl.concat([places(), newcomer], how="vertical_relaxed")
-    later_items, later_log = read(publish_routines(tmp_path, pois))
+    later_lesson, later_log = lesson_of(publish_routines(tmp_path, pois), [])
     state = load_model(find_release(store), name, "r1", TARGET["time"].timestamp())
     same = model_class(name).restore(lesson.items, lesson.settings, state)
-    later = model_class(name).restore(later_items, lesson.settings, state)
+    later = model_class(name).restore(later_lesson.items, lesson.settings, state)
     for row in log.targets("test")[::9]:
         ranking = model.rank(log.query(row))
         assert same.rank(log.query(row)).tolist() == ranking.tolist()

@@ -2,24 +2,11 @@ import numpy as np
 import pytest
 
 from geosid.cli.options import model_settings
-from geosid.recommend.recommender import Lesson, model_class
-from geosid.recommend.scoring import judge
+from geosid.recommend.recommender import model_class
 from tests.support.routines import read
 from tests.support.tiny_qwen import build_tiny_qwen
 
 pytestmark = pytest.mark.xdist_group("torch")
-
-
-@pytest.fixture
-def fit(output, quick):
-    items, log = read(output)
-
-    def fit(name, *overrides):
-        settings = model_settings(None, [*quick, *overrides])
-        model = Lesson(items, log.past, settings).model(name)
-        return model, judge(model, items, log, log.targets("test"))["acc_1"].mean()
-
-    return fit
 
 
 @pytest.mark.parametrize(
@@ -28,10 +15,19 @@ def fit(output, quick):
         ("generative", []),
         ("generative", ["generative.pointer=false", "generative.epochs=25"]),
         ("blend", []),
+        ("dpgr", ["dpgr.session=1", "dpgr.epochs=15"]),
+        (
+            "dpgr",
+            ["dpgr.session=1", "dpgr.epochs=15", "dpgr.intents=0", "dpgr.state_conditioning=false"],
+        ),
     ],
 )
 def test_routines_are_learned(fit, name, overrides):
-    assert fit(name, *overrides)[1] > 0.6  # Going by how often gives 0.3.
+    assert fit(name, *overrides)[2]["acc_1"] > 0.6  # Going by how often gives 0.3.
+
+
+def test_geosan_learns_each_users_places_though_it_is_not_told_the_targets_hour(fit):
+    assert fit("geosan", "geosan.epochs=20")[2]["recall_5"] > 0.65  # Chance gives 0.08.
 
 
 def test_generative_decodes_the_distribution_that_it_is_trained_on(fit, output):
@@ -40,7 +36,7 @@ def test_generative_decodes_the_distribution_that_it_is_trained_on(fit, output):
 
     from geosid.recommend.generative.inputs import Examples
 
-    (items, log), (model, _) = read(output), fit("generative", "generative.beam=60")
+    (items, log), (model, *_) = read(output), fit("generative", "generative.beam=60")
     rows = log.examples("train")[:8]
     with torch.no_grad():
         losses = model.network.losses(*Examples(items, log, rows, 8, True).batch(np.array([0])))
@@ -54,8 +50,8 @@ def test_generative_decodes_the_distribution_that_it_is_trained_on(fit, output):
 def test_llm_learns_and_what_it_learned_is_in_its_state(fit, output, tmp_path, lora_rank, is_tied):
     folder = build_tiny_qwen(tmp_path, causal=True, hidden_size=32, tie_word_embeddings=is_tied)
     overrides = f"llm.model={folder}", f"llm.lora_rank={lora_rank}", "llm.examples=200"
-    (items, log), (untrained, _) = read(output), fit("llm", *overrides, "llm.epochs=0")
-    trained, _ = fit("llm", *overrides, "llm.epochs=2")
+    (items, log), (untrained, *_) = read(output), fit("llm", *overrides, "llm.epochs=0")
+    trained, *_ = fit("llm", *overrides, "llm.epochs=2")
     restored = model_class("llm").restore(items, model_settings(None, []), trained.state())
     before, after, again = (
         model._loss(log, log.targets("test")).item() for model in (untrained, trained, restored)

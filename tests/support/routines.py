@@ -101,8 +101,8 @@ def _indexes(pois, shards):
             yield to_chunks(name, shard, built)
 
 
-def read(output):
+def read(output, side=None):
     """The release's items and check-ins."""
     stored = find_release(open_store(output))
     items = read_items(stored)
-    return items, read_log(stored, items)
+    return items, read_log(stored, items, side)

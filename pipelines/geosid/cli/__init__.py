@@ -22,6 +22,7 @@ from geosid.cli import (
     search,
     status,
     synth,
+    train,
     verify,
 )
 from geosid.cli.console import err, plain
@@ -47,6 +48,7 @@ for command in (
     search.search,
     export.export,
     evaluate.evaluate,
+    train.train,
     compare.compare,
     synth.synth,
 ):

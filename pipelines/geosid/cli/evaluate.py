@@ -26,7 +26,7 @@ def evaluate(
         str,
         typer.Option(
             metavar="NAME,...",
-            help="Any of popular, frequent, habit, nearest, generative, blend and llm.",
+            help="Any of popular, frequent, habit, nearest, generative, blend, llm, geosan, dpgr.",
         ),
     ] = "popular,frequent,habit,nearest,generative",
     save: Annotated[
@@ -42,22 +42,21 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Train recommenders on a release, and score how well they predict each user's next place."""
-    from geosid.query.items import read_items
-    from geosid.recommend.log import read_log
-    from geosid.recommend.recommender import Lesson, choose_models, model_class
-    from geosid.recommend.scoring import choose_targets, judge, summarise
-    from geosid.recommend.storage import load_model, save_model
-    from geosid.runs.progress import showing
+    from geosid.recommend.course import read_course
+    from geosid.recommend.recommender import choose_models, model_class
+    from geosid.recommend.scoring import choose_targets, score
+    from geosid.recommend.storage import load_model, refuse_if_published, save_model
+    from geosid.runs.progress import say, showing
 
     if save and load:
         raise InputError("--load trains nothing, so there is nothing to --save.", "Give one.")
     settings = model_settings(target, overrides)
     names = choose_models(models, settings)
     stored = find_release(store_at(target, output, overrides), release)
-    items = read_items(stored)
-    checkins = read_log(stored, items)
-    targets = choose_targets(checkins, settings.evaluation)
-    lesson = Lesson(items, checkins.past, settings)
+    for name in names if save else ():
+        refuse_if_published(stored, name)
+    lesson, checkins = read_course(stored, settings, names, say)
+    items, targets = lesson.items, choose_targets(checkins, settings.evaluation)
     first_target = checkins.visits.time[targets].min()
     saved = {name: load_model(stored, name, load, first_target) for name in names if load}
 
@@ -73,9 +72,8 @@ def evaluate(
                 if save:
                     where = save_model(stored, name, model.state(), lesson.learned_until(name))
                     err.print(f"Saved {where}", soft_wrap=True)
-                figures = summarise(judge(model, items, checkins, targets))
-            seconds = time.monotonic() - started
-            results.append({"model": name, **figures, "depth": model.depth, "seconds": seconds})
+                figures = score(model, items, checkins, targets)
+            results.append({"model": name, **figures, "seconds": time.monotonic() - started})
     finally:
         # They may have taken hours, so show them even if a later model fails.
         if results:
@@ -93,6 +91,9 @@ def _print_tables(results: Sequence[dict[str, Any]]) -> None:
             table.add_row(model, *(_written(figures, name) for name in _TITLES))
         print_wide(table)
         out.print()
+    for result in results:
+        if details := ", ".join(f"{key} {value:.3g}" for key, value in result["details"].items()):
+            out.print(f"{result['model']}: {details}", soft_wrap=True)
     out.print("± is half of a 95% bootstrap interval. --json has every figure.")
 
 

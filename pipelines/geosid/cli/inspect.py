@@ -24,7 +24,7 @@ _SHOWN_CHARS = 200
 
 
 def inspect(
-    path: Annotated[str, typer.Argument(help="A file, folder or glob of check-ins or POIs.")],
+    path: Annotated[str, typer.Argument(help="A file, folder or glob.")],
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
@@ -41,10 +41,11 @@ def inspect(
 def _source(path: str, overrides: list[str]) -> tuple[Source, Role | None]:
     """Settings may be bare, or carry the section they would have in a settings file."""
     settings = parse_overrides(overrides)
-    sections = [role for role in (Role.CHECKINS, Role.POIS) if isinstance(settings.get(role), dict)]
+    sections = [role for role in Role if isinstance(settings.get(role), dict)]
     if len(sections) > 1:
         raise InputError(
-            "--set has both checkins and pois settings.", "Give those of the one file to inspect."
+            f"--set has both {sections[0]} and {sections[1]} settings.",
+            "Give those of the one file to inspect.",
         )
     hint = sections[0] if sections else None
     if hint:
@@ -72,7 +73,9 @@ def _facts(summary: "Summary") -> dict[str, Any]:
 def _show(summary: "Summary") -> None:
     layout = summary.layout
     more = f" and {len(summary.files) - 1:,} more" if summary.files[1:] else ""
-    holds = "POIs" if summary.role is Role.POIS else "check-ins"
+    holds = {"pois": "POIs", "checkins": "check-ins"}.get(
+        summary.role.section, summary.role.section
+    )
     out.print(_inert(f"{summary.files[0]}{more}: {holds}, {layout.format}"), soft_wrap=True)
     out.print(f"Rows: {summary.rows:,} read, {summary.reasons.total():,} rejected")
     if not summary.complete:

@@ -9,7 +9,10 @@ from geosid.cli import exit_after
 from geosid.cli.console import Overrides
 from geosid.cli.options import Day, Refit
 from geosid.cli.summary import print_outcome
+from geosid.cli.train import Models, train
 from geosid.config import load_settings
+
+Config = Annotated[Path, typer.Option(help="A TOML settings file.")]
 
 
 def main(step: str) -> NoReturn:
@@ -19,7 +22,7 @@ def main(step: str) -> NoReturn:
         help=f"Run the {step} step. Give --date and --refit to ingest; the rest follow it."
     )
     def job(
-        config: Annotated[Path, typer.Option(help="A TOML settings file.")],
+        config: Config,
         run_id: Annotated[str, typer.Option(help="The same for all steps. It names the release.")],
         overrides: Overrides = None,
         day: Day = None,
@@ -30,5 +33,23 @@ def main(step: str) -> NoReturn:
         settings = load_settings(config, overrides or [])
         if outcome := run_step(step, settings, run_id, day.date() if day else None, refit=refit):
             print_outcome(outcome, settings.output, as_json=False)
+
+    exit_after(app)
+
+
+def train_main() -> NoReturn:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+    @app.command(help="Train recommenders on the current release, as `geosid train` does.")
+    def job(
+        config: Config,
+        models: Models = None,
+        run_id: Annotated[
+            str | None, typer.Option(help="Unused: the release names the folder.")
+        ] = None,
+        overrides: Overrides = None,
+    ) -> None:
+        load_settings(config, overrides or [])
+        train(str(config), models, overrides=overrides)
 
     exit_after(app)

@@ -33,28 +33,46 @@ def synth(
     top_chain: Annotated[
         float, typer.Option(min=0, max=1, metavar="SHARE", help="Of POIs, for one text.")
     ] = 0,
+    events: Annotated[
+        bool,
+        typer.Option(
+            "--events", help="Also write profiles, and content events with planted intents."
+        ),
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
     as_json: Json = False,
 ) -> None:
     """Write synthetic POIs and check-ins of any size, with a settings file that runs on them."""
+    import polars as pl
+
     from geosid.synthetic import World
 
     if output.is_file() or any(output.glob("*")):
         raise InputError(f"{output} is not an empty folder.", "Give another --output.")
+    if events and not checkins:
+        raise InputError("Events come before check-ins, and there are none.", "Raise --checkins.")
     users = users or max(checkins // CHECKINS_PER_USER, 1)
     cities = min(cities or max(pois // POIS_PER_CITY, 1), pois)
     world = World(pois, users, checkins, cities, days, dim, top_user, top_chain, seed)
+    categories = pl.Series(dtype=pl.Categorical)
     for number, part in enumerate(world.catalogue()):
+        if events:
+            categories.append(part["category"].cast(pl.Categorical))
         part.drop("vector", strict=False).write_parquet(_part(output / "pois", number))
         if dim:
             part.select("poi_id", "vector").write_parquet(_part(output / "vectors", number))
     for number, part in enumerate(world.visits()):
         part.write_parquet(_part(output / "checkins", number))
+        if events:
+            world.events(part, categories, number).write_parquet(_part(output / "events", number))
+    if events:
+        world.profiles().write_parquet(_part(output / "users", 0))
 
     config = output / "synthetic.toml"
     config.write_text(
         '# Written by `geosid synth`. The places and users are synthetic.\npois.path = "pois"\n'
         + ('checkins.path = "checkins"\n' if checkins else "")
+        + ('events.path = "events"\nusers.path = "users"\n' if events else "")
         + ('embedding.vectors = "vectors"\n' if dim else ""),
         encoding="utf-8",
     )

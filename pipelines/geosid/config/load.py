@@ -22,6 +22,8 @@ _PATHS = (
     "workdir",
     "checkins.path",
     "pois.path",
+    "events.path",
+    "users.path",
     "embedding.model",
     "embedding.vectors",
     "airflow.wait_for",

@@ -1,10 +1,11 @@
-"""The settings of `geosid evaluate`. They have no effect on a release."""
+"""The settings of `geosid evaluate` and `geosid train`. They have no effect on a release."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from geosid.config.section import Section
+from geosid.config.source import Source
 
 Resolve = Literal["suffix", "nearness", "random"]
 
@@ -61,7 +62,88 @@ class LlmSettings(Decoding):
     """Learn from at most this many train check-ins, the latest."""
 
 
+class GeosanSettings(Section):
+    width: int = Field(default=100, ge=4, le=4096, multiple_of=2)
+    """Half for a POI's own vector, and half for its position's."""
+    history: int = Field(default=100, ge=1, le=1024)
+    """How many check-ins it reads."""
+    sampler: Literal["nearest", "uniform"] = "nearest"
+    """Draw negatives from the POIs nearest to the target, or from all."""
+    neighbours: int = Field(default=2000, ge=1)
+    """How many count as nearest."""
+    negatives: int = Field(default=5, ge=1, le=1000)
+    """Negatives per check-in."""
+    loss: Literal["weighted", "bce"] = "weighted"
+    """Weigh negatives by importance, or all alike."""
+    geography: bool = True
+    """Use the geography encoder."""
+    positions: bool = True
+    """Add a vector for each place in the sequence."""
+    user_embedding: bool = False
+    """Add one for the user."""
+    time_embedding: bool = False
+    """Add one for each check-in's hour of the week."""
+    decoder: bool = True
+    """Use the target-aware decoder. Without it, `geosid train` also stores a FAISS index."""
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+    """Of the encoder's input."""
+    epochs: int = Field(default=10, ge=1)
+    """Passes over the examples."""
+    learning_rate: float = Field(default=0.01, gt=0)
+    """AdamW's peak rate."""
+    batch_size: int = Field(default=32, ge=1)
+    """Sequences per step."""
+    examples: int = Field(default=500_000, ge=1)
+    """Learn from at most this many train check-ins, the latest."""
+
+
+class DpgrSettings(Section):
+    width: int = Field(default=64, ge=24, le=4096, multiple_of=8)
+    """The width of HSTU."""
+    layers: int = Field(default=2, ge=1, le=64)
+    """Its depth."""
+    history: int = Field(default=48, ge=1, le=1024)
+    """How many check-ins and events it reads."""
+    intents: int = Field(default=256, ge=0, le=4096)
+    """The size of the intent codebook. 0 gives each user one vector, with no intents."""
+    top_intents: int = Field(default=3, ge=1)
+    """How many intents' vectors are searched: the paper's K."""
+    state_conditioning: bool = True
+    """Let the target's context weigh the history, steer attention and sum it up."""
+    session: int = Field(default=4, ge=1, le=64)
+    """An example predicts a check-in and those after it in its trajectory, this many in all."""
+    epochs: int = Field(default=2, ge=1)
+    """Passes over the examples."""
+    learning_rate: float = Field(default=0.01, gt=0)
+    """AdamW's peak rate."""
+    batch_size: int = Field(default=128, ge=2)
+    """Sessions per step. They are each other's negatives."""
+    examples: int = Field(default=500_000, ge=1)
+    """Learn from at most this many train check-ins, the latest."""
+
+
+class TrainSettings(Section):
+    models: tuple[Annotated[str, Field(pattern=r"^\w+$")], ...] = Field(
+        default=("geosan", "dpgr"), min_length=1
+    )
+    """What `geosid train` and the weekly DAG train."""
+    top: int = Field(default=20, ge=1, le=100)
+    """Recommendations stored per user. A model that decodes IDs gives at most its `beam`."""
+
+
 class ModelSettings(Section):
+    events: Source | None = None
+    users: Source | None = None
     evaluation: EvaluationSettings = EvaluationSettings()
     generative: GenerativeSettings = GenerativeSettings()
     llm: LlmSettings = LlmSettings()
+    geosan: GeosanSettings = GeosanSettings()
+    dpgr: DpgrSettings = DpgrSettings()
+    train: TrainSettings = TrainSettings()
+
+    @field_validator("events", "users")
+    @classmethod
+    def _is_files(cls, source: Source | None) -> Source | None:
+        if source and source.table:
+            raise ValueError("is read without Spark: set path to the table's files")
+        return source

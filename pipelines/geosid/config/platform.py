@@ -23,9 +23,11 @@ class SparkSettings(Section):
 
 class AirflowSettings(Section):
     name: str = Field(default="geosid", pattern=r"^[\w.-]+$")
-    """The DAGs are NAME_nightly and NAME_refit."""
+    """The DAGs are NAME_nightly, NAME_refit and NAME_weekly."""
     schedule: str = "0 3 * * *"
     """When the nightly DAG runs, in the check-ins' time zone. It processes the day before."""
+    weekly_schedule: str = "0 6 * * 1"
+    """When the weekly DAG trains recommenders on the current release."""
     connection: str = "spark_default"
     """The Airflow connection that names the Spark master."""
     wait_for: str | None = None

@@ -31,6 +31,12 @@ COLUMN_NAMES = (
     "brand",
     "rating",
     "price",
+    "content_id",
+    "action",
+    "age",
+    "gender",
+    "city",
+    "segment",
 )
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from geosid.errors import InputError
 from geosid.geo import Floats
 from geosid.query.items import Ints, Items
+from geosid.recommend.side_inputs import Events, SideInputs
 from geosid.release.reader import StoredRelease
 
 MAX_CHECKINS = 50_000_000
@@ -38,6 +39,8 @@ class Query:
     user_id: str
     time: float
     history: Visits  # The user's check-ins at strictly earlier times; at least one.
+    events: Events  # Likewise strictly earlier, and perhaps none.
+    profile: tuple[str, ...]
 
     @property
     def last_item(self) -> int:
@@ -57,8 +60,9 @@ def hour_of_week(local_time: Floats | float) -> Floats:
 class Log:
     """Check-ins in order of user, time and item. Methods take and give row numbers."""
 
-    def __init__(self, checkins: pl.DataFrame) -> None:
+    def __init__(self, checkins: pl.DataFrame, side: SideInputs | None = None) -> None:
         """From the columns of the `checkins` table, with `item`."""
+        self._side = side or SideInputs()
         row = pl.int_range(pl.len())
         self.frame = checkins.sort("user_id", "time", "item").with_columns(row=row)
         self.frame = self.frame.with_columns(
@@ -72,8 +76,12 @@ class Log:
         self.moment_start = self.frame["moment_start"].to_numpy()
 
     def query(self, row: int) -> Query:
-        history = self.visits[self.user_start[row] : self.moment_start[row]]
-        return Query(self.frame["user_id"][int(row)], self.visits.time[row], history)
+        return self._query(row, self.visits.time[row], self.moment_start[row])
+
+    def next_queries(self, time: float) -> list[Query]:
+        """One for each user, about a time after all check-ins."""
+        stops = [*np.unique(self.user_start)[1:], len(self.visits)]
+        return [self._query(stop - 1, time, stop) for stop in stops]
 
     def targets(self, split: str) -> Ints:
         """The last check-ins of trajectories of two or more, whose user and POI occur in train."""
@@ -90,16 +98,24 @@ class Log:
     @cached_property
     def past(self) -> "Log":
         """What a model may learn from and be tuned on."""
-        return Log(self.frame.filter(pl.col("split") != "test"))
+        return Log(self.frame.filter(pl.col("split") != "test"), self._side)
 
     def train_counts(self, items: Items) -> Ints:
         return np.bincount(self.visits.item[self._rows("train")], minlength=len(items))
+
+    def _query(self, row: int, time: float, stop: int) -> Query:
+        user, history = (
+            self.frame.item(int(row), "user_id"),
+            self.visits[self.user_start[row] : stop],
+        )
+        events = self._side.events_before(user, time)
+        return Query(user, time, history, events, self._side.profile(user))
 
     def _rows(self, split: str, *conditions: pl.Expr) -> Ints:
         return self.frame.filter(*conditions, split=split)["row"].to_numpy()
 
 
-def read_log(release: StoredRelease, items: Items) -> Log:
+def read_log(release: StoredRelease, items: Items, side: SideInputs | None = None) -> Log:
     count = release.manifest.counts.get("checkins_kept", 0)
     if not count:
         raise InputError("The release has no check-ins.", "Add [checkins] and run geosid again.")
@@ -109,4 +125,4 @@ def read_log(release: StoredRelease, items: Items) -> Log:
             "Publish fewer to another output, with filter.window_days.",
         )
     numbers = items.frame.select("poi_id").with_row_index("item")
-    return Log(release.table("checkins").join(numbers, "poi_id").drop("poi_id"))
+    return Log(release.table("checkins").join(numbers, "poi_id").drop("poi_id"), side)

@@ -1,9 +1,11 @@
 """The one interface of every model."""
 
+import json
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
+import numpy as np
 from numpy.typing import NDArray
 
 from geosid.config.models import ModelSettings
@@ -22,6 +24,8 @@ MODELS = {
     "generative": "generative.model.Generative",
     "blend": "blend.Blend",
     "llm": "llm.model.Llm",
+    "geosan": "geosan.model.Geosan",
+    "dpgr": "dpgr.model.Dpgr",
 }
 _FITTED_ON_VALIDATION = {"blend"}
 
@@ -42,6 +46,12 @@ class Recommender(Protocol):
 
     @classmethod
     def restore(cls, items: Items, settings: ModelSettings, state: State) -> Self: ...
+
+
+@runtime_checkable
+class Detailed(Protocol):
+    def details(self, checkins: Log, targets: Ints) -> dict[str, Any]:
+        """Figures that only this model has."""
 
 
 @dataclass(frozen=True)
@@ -95,3 +105,12 @@ def part(name: str, state: State) -> State:
     """What `nested` put under this name."""
     start = f"{name}."
     return {key.removeprefix(start): state[key] for key in state if key.startswith(start)}
+
+
+def to_json(value: object) -> NDArray[np.uint8]:
+    """For the parts of a state that are not numbers."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def from_json(array: NDArray[np.uint8]) -> Any:
+    return json.loads(array.tobytes())

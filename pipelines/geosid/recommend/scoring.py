@@ -10,7 +10,7 @@ from geosid.config.models import EvaluationSettings
 from geosid.errors import InputError
 from geosid.query.items import Ints, Items
 from geosid.recommend.log import Log
-from geosid.recommend.recommender import Recommender
+from geosid.recommend.recommender import Detailed, Recommender
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,12 @@ def judge(model: Recommender, items: Items, checkins: Log, targets: Ints) -> pl.
         (1 / rank_of).alias("mrr"),
         "km_10",
     )
+
+
+def score(model: Recommender, items: Items, checkins: Log, targets: Ints) -> dict[str, Any]:
+    figures = summarise(judge(model, items, checkins, targets)) | {"depth": model.depth}
+    details = model.details(checkins, targets) if isinstance(model, Detailed) else {}
+    return figures | {"details": details}
 
 
 def summarise(outcomes: pl.DataFrame) -> dict[str, Any]:

@@ -12,8 +12,11 @@ from safetensors.numpy import save_file
 from geosid.errors import CorruptReleaseError, InputError
 from geosid.recommend.recommender import State
 from geosid.release.reader import RELEASE_ID, StoredRelease
+from geosid.release.store import read_line
 
 FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+PUBLISHED = "manifest.json"
 
 
 def save_model(release: StoredRelease, name: str, state: State, learned_until: float) -> str:
@@ -67,10 +70,23 @@ def load_model(release: StoredRelease, name: str, trained_on: str, first_target:
     return state
 
 
-def _key(release_id: str, name: str) -> str:
+def model_folder(release_id: str, name: str) -> str:
     if not RELEASE_ID.fullmatch(release_id):
         raise InputError(f"{release_id!r} is not a release's id.", "`geosid status` lists them.")
-    return f"models/{release_id}/{name}/model.safetensors"
+    return f"models/{release_id}/{name}"
+
+
+def refuse_if_published(release: StoredRelease, name: str) -> None:
+    folder = model_folder(release.manifest.release_id, name)
+    if read_line(release.store, f"{folder}/{PUBLISHED}"):
+        raise InputError(
+            f"{release.store.location}/{folder} has recommendations from the model that is there.",
+            f"Leave out --save, or replace them together with: geosid train --models {name}",
+        )
+
+
+def _key(release_id: str, name: str) -> str:
+    return f"{model_folder(release_id, name)}/{MODEL_FILE}"
 
 
 def _sha256(state: State, facts: dict[str, str]) -> str:

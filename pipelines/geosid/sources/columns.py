@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from geosid.sources.input_file import InputFile
 from geosid.sources.role import Role
-from geosid.sources.schemas import ATTRIBUTES
+from geosid.sources.schemas import DESCRIPTIVE
 
 UTC_TIMES = "utctime utctimestamp utcdatetime timeutc timestamputc datetimeutc"
 LOCAL_TIMES = "localtime localtimestamp localdatetime timelocal timestamplocal datetimelocal"
@@ -49,12 +49,21 @@ _CHECKINS = {
 }
 # Only in a catalogue do `id` and `stars` belong to the place and not to a visit.
 _POIS = _PLACE | {"poi_id": (*_PLACE["poi_id"], "id"), "rating": (*_PLACE["rating"], "stars")}
-_KNOWN = frozenset(
-    spelling
-    for groups in (*_CHECKINS.values(), *_POIS.values())
-    for group in groups
-    for spelling in group.split()
-)
+_EVENTS = {
+    "user_id": _CHECKINS["user_id"],
+    "content_id": ("contentid contentitem", "itemid videoid noteid postid articleid reviewid"),
+    "category": ("contentcategory categoryname", "category topic", "categories"),
+    "action": ("action actiontype", "eventtype behavior behaviour behaviortype behaviourtype"),
+    "time": _CHECKINS["time"],
+    "utc_offset_minutes": _CHECKINS["utc_offset_minutes"],
+}
+_USERS = {
+    "user_id": (*_CHECKINS["user_id"], "id"),
+    "age": ("ageband agegroup agerange", "age"),
+    "gender": ("gender sex",),
+    "city": ("homecity", "city"),
+    "segment": ("segment usersegment",),
+}
 
 
 @lru_cache(maxsize=4096)
@@ -67,7 +76,8 @@ def fold(name: str) -> str:
 def is_useful(name: str, file: InputFile) -> bool:
     """Whether a column of this name could be one of ours."""
     folded = fold(name)
-    return folded in _KNOWN or any(c and fold(c) == folded for c in file.source.columns.values())
+    chosen = file.source.columns.values()
+    return folded in _known(file.role) or any(c and fold(c) == folded for c in chosen)
 
 
 def candidates(ours: str, names: Sequence[str], file: InputFile) -> list[str]:
@@ -110,7 +120,8 @@ def match_attributes(
     names: Sequence[str], file: InputFile, unless: Container[str]
 ) -> dict[str, str]:
     """The same for the descriptive columns that are not in `unless`."""
-    return _match((ours for ours in ATTRIBUTES if ours not in unless), names, file)
+    wanted = (ours for ours in _spellings(file.role) if ours in DESCRIPTIVE and ours not in unless)
+    return _match(wanted, names, file)
 
 
 def _match(wanted: Iterable[str], names: Sequence[str], file: InputFile) -> dict[str, str]:
@@ -143,7 +154,15 @@ def _remedy_for_missing(missing: list[str], file: InputFile, *, recognised: bool
 
 
 def _spellings(role: Role) -> dict[str, tuple[str, ...]]:
-    return _POIS if role is Role.POIS else _CHECKINS
+    return {Role.POIS: _POIS, Role.EVENTS: _EVENTS, Role.USERS: _USERS}.get(role, _CHECKINS)
+
+
+@cache
+def _known(role: Role) -> frozenset[str]:
+    # `inspect` reads a head before it knows whether that is of check-ins or of POIs.
+    tables = [_spellings(role)] if role in (Role.EVENTS, Role.USERS) else [_CHECKINS, _POIS]
+    groups = (group for table in tables for groups in table.values() for group in groups)
+    return frozenset(" ".join(groups).split())
 
 
 def _among(names: Iterable[str], spellings: Iterable[str]) -> list[str]:

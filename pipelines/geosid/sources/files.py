@@ -15,9 +15,9 @@ _SKIPPED_STARTS = (".", "_", "~$")
 _SKIPPED_ENDS = ("~", ".crc", ".tmp", ".part", ".crdownload", "thumbs.db", "desktop.ini")
 
 
-def list_files(source: Source) -> list[Path]:
+def list_files(source: Source, section: str = "checkins") -> list[Path]:
     """The files at `source.path`, sorted. A path that exists is never read as a glob."""
-    setting = "pois.path" if isinstance(source, Catalogue) else "checkins.path"
+    setting = "pois.path" if isinstance(source, Catalogue) else f"{section}.path"
     if source.path is None:
         raise ValueError(f"{source.table} is a table, which has no files to list")
     if "://" in source.path:

@@ -27,10 +27,10 @@ class Layout:
 
 def settle_layout(head: Chunk, file: InputFile) -> Layout:
     clock = None
-    if file.role is Role.POIS:
+    if "time" not in file.role.required:
         columns = match_columns(head.names, file)
     else:
-        columns = _checkin_columns(head, file)
+        columns = _timed_columns(head, file)
         cells = our_cells(head, columns, ("time", "utc_offset_minutes"))
         times, offsets = cells.filter(head.origin["reason"].is_null())
         clock = settle_clock(columns["time"], times, offsets, file)
@@ -38,7 +38,7 @@ def settle_layout(head: Chunk, file: InputFile) -> Layout:
         format=head.kind,
         columns=columns,
         ignored=tuple(name for name in head.names if name and name not in columns.values()),
-        derived_ids="poi_id" not in columns,
+        derived_ids=file.role is Role.POIS and "poi_id" not in columns,
         clock=clock,
     )
 
@@ -66,7 +66,7 @@ def _trimmed(column: pl.Series) -> pl.Series:
     return text.set(text == "", None)
 
 
-def _checkin_columns(head: Chunk, file: InputFile) -> dict[str, str]:
+def _timed_columns(head: Chunk, file: InputFile) -> dict[str, str]:
     names = list(head.names)
     days = [name for name in names if fold(name).endswith("date") and is_useful(name, file)]
     hours = [name for name in candidates("time", names, file) if _is_time_of_day(head, name)]

@@ -11,7 +11,7 @@ from geosid.sources.chunk import ORIGIN, Chunk
 from geosid.sources.columns import candidates, fold, is_useful
 from geosid.sources.input_file import InputFile
 from geosid.sources.records import render
-from geosid.sources.schemas import ATTRIBUTES
+from geosid.sources.schemas import DESCRIPTIVE
 
 BATCH_ROWS = 65_536
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -85,7 +85,7 @@ def _partition_values(file: InputFile, stored: list[str]) -> dict[str, str | Non
     keys = [key for key in pairs if fold(key) not in map(fold, stored)]
     return {
         key: None if pairs[key] == _HIVE_NULL else unquote(pairs[key])
-        for ours in ("user_id", "poi_id", *ATTRIBUTES)
+        for ours in ("user_id", "poi_id", "content_id", *DESCRIPTIVE)
         for key in candidates(ours, keys, file)
         if not candidates(ours, stored, file)
     }

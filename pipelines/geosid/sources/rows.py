@@ -12,7 +12,7 @@ from geosid.sources.input_file import InputFile
 from geosid.sources.layout import Layout, our_cells
 from geosid.sources.limits import MAX_FIELD_CHARS, REJECT_TEXT_CHARS, over_limit
 from geosid.sources.role import Role
-from geosid.sources.schemas import ATTRIBUTES, CHECKIN_SCHEMA, POI_SCHEMA, REJECT_SCHEMA, Batch
+from geosid.sources.schemas import DESCRIPTIVE, REJECT_SCHEMA, SCHEMAS, Batch
 from geosid.sources.times import read_instants
 
 _MAX_DEGREES = {"latitude": 90, "longitude": 180}
@@ -20,31 +20,32 @@ _ROWS_TO_SHOW_A_HABIT = 20
 
 
 def type_rows(chunk: Chunk, layout: Layout, file: InputFile) -> Batch:
-    schema = POI_SCHEMA if file.role is Role.POIS else CHECKIN_SCHEMA
+    schema = SCHEMAS[file.role]
     columns = layout.columns
     if late := [name for name in chunk.cells.columns if name not in columns.values()]:
         # In JSON, an attribute may first appear after the head.
         columns = match_attributes(late, file, unless=columns) | columns
-    cells = our_cells(chunk, columns, tuple(schema.names))
+    cells = our_cells(chunk, columns, (*schema.names, "utc_offset_minutes"))
     _check_field_sizes(cells, chunk, file)
 
+    axes = [axis for axis in _MAX_DEGREES if axis in cells]
     rows = cells.with_columns(
-        *(_degrees(cells[axis]) for axis in _MAX_DEGREES),
-        *(_attribute(cells[name]) for name in ATTRIBUTES),
+        *(_degrees(cells[axis]) for axis in axes),
+        *(_attribute(cells[name]) for name in DESCRIPTIVE if name in cells),
     )
     faults = [pl.lit(chunk.origin["reason"]), _cut_short(cells, chunk, columns)]
-    faults += [_id_fault(ours) for ours in ("user_id", "poi_id") if ours in columns]
+    faults += [_id_fault(ours) for ours in ("user_id", "poi_id", "content_id") if ours in columns]
     if layout.clock:
         instants = read_instants(cells["time"], cells["utc_offset_minutes"], layout.clock)
         rows = rows.with_columns(instants.drop("reason"))
         faults.append(pl.lit(instants["reason"]))
-    faults += [_position_fault(axis, rows[axis], file.role) for axis in _MAX_DEGREES]
+    faults += [_position_fault(axis, rows[axis], file.role) for axis in axes]
     reasons = cells.select(pl.coalesce(faults)).to_series()
 
     rows = rows.filter(reasons.is_null())
     if layout.derived_ids:
         rows = rows.with_columns(poi_id=_derived_ids(rows))
-    return Batch(rows.to_arrow().cast(schema), _rejects(chunk, reasons))
+    return Batch(rows.select(schema.names).to_arrow().cast(schema), _rejects(chunk, reasons))
 
 
 def _degrees(text: pl.Series) -> pl.Series:

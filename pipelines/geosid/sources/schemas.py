@@ -4,8 +4,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from geosid.contracts import contract
+from geosid.sources.role import Role
+
 ATTRIBUTES = ("name", "category", "brand", "rating", "price")
 """Descriptive columns. They are text, and never reject a row."""
+PROFILE = ("age", "gender", "city", "segment")
+DESCRIPTIVE = (*ATTRIBUTES, "action", *PROFILE)
 
 _PLACE = [
     ("latitude", pa.float64()),
@@ -22,6 +27,13 @@ CHECKIN_SCHEMA = pa.schema(
     ]
 )
 POI_SCHEMA = pa.schema([("poi_id", pa.string()), *_PLACE])
+SCHEMAS = {
+    Role.CHECKINS: CHECKIN_SCHEMA,
+    Role.CHECKINS_WITH_CATALOGUE: CHECKIN_SCHEMA,
+    Role.POIS: POI_SCHEMA,
+    Role.EVENTS: contract("input/events").arrow,
+    Role.USERS: contract("input/users").arrow,
+}
 REJECT_SCHEMA = pa.schema([("row", pa.int64()), ("reason", pa.string()), ("text", pa.string())])
 
 

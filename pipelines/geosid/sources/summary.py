@@ -43,7 +43,7 @@ class Summary:
 
 def summarise(source: Source, hint: Role | None = None) -> Summary:
     """Read a source, or its head if it is huge. `hint` is the role its settings were given for."""
-    files = list_files(source)
+    files = list_files(source, (hint or Role.CHECKINS).section)
     sample, role = _first_with_columns(files, source, hint)
     summary = Summary(files, role, probe(sample, source, role))
     deadline = time.monotonic() + MAX_SECONDS
@@ -61,6 +61,8 @@ def _first_with_columns(files: list[Path], source: Source, hint: Role | None) ->
     for path in files:
         file = InputFile(path, source, hint or Role.CHECKINS)
         if head := read_head(file):
+            if hint in (Role.EVENTS, Role.USERS):
+                return path, hint
             user, when, position = (
                 bool(source.columns.get(ours) or candidates(ours, head.names, file))
                 for ours in ("user_id", "time", "latitude")

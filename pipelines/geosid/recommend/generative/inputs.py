@@ -12,6 +12,7 @@ from geosid.geo import EARTH_RADIUS_KM, Floats, unit_vectors
 from geosid.query.items import Ints, Items
 from geosid.recommend.log import Log, Query, Visits, hour_of_week
 from geosid.recommend.revisits import CANDIDATES, FEATURES, find_revisits
+from geosid.recommend.windows import Windows
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +40,8 @@ class Examples:
     """Some rows of a log to predict, cut into windows that each hold one user's."""
 
     def __init__(self, items: Items, past: Log, rows: Ints, length: int, pointer: bool) -> None:
-        self._items, self._visits, self._length = items, past.visits, length
-        # A step stands just before its target, so it must not be at the same moment.
-        self._rows = rows = rows[past.moment_start[rows] == rows]
-        self._starts, self._stops = _cut_windows(rows, past.user_start[rows], length)
+        self._items, self._visits, self._windows = items, past.visits, Windows(past, rows, length)
+        self._rows = rows = self._windows.rows
         self._candidates = np.full((len(rows), CANDIDATES if pointer else 0), -1, np.int32)
         self._evidence = np.zeros((*self._candidates.shape, FEATURES), np.float16)
         for number, row in enumerate(rows if pointer else ()):
@@ -53,15 +52,11 @@ class Examples:
                 log.info("reading histories, %d of %d", number, len(rows))
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self._windows)
 
     def batch(self, windows: Ints) -> tuple[Batch, torch.Tensor]:
         """With the codes of each asked step's target."""
-        starts, stops = self._starts[windows, None], self._stops[windows, None]
-        steps = starts + np.arange(self._length)
-        examples = np.minimum(np.searchsorted(self._rows, steps + 1), len(self._rows) - 1)
-        is_asked = (steps < stops) & (self._rows[examples] == steps + 1)
-        steps, asked = np.minimum(steps, stops - 1), examples[is_asked]
+        steps, is_asked, asked = self._windows.take(windows)
         batch = _assemble(
             self._items,
             self._visits,
@@ -82,21 +77,8 @@ def batch_of_one(items: Items, query: Query, length: int, pointer: bool) -> tupl
     is_asked = steps == len(recent) - 1
     kept = slice(None if pointer else 0)
     candidates, evidence = revisits.items[None, kept], revisits.features[None, kept]
-    return _assemble(items, recent, steps, next_times, is_asked, candidates, evidence), candidates[
-        0
-    ]
-
-
-def _cut_windows(rows: Ints, user_starts: Ints, length: int) -> tuple[Ints, Ints]:
-    """The first step of each window, and the one past its last."""
-    starts: list[int] = []
-    stops: list[int] = []
-    for row, user_start in zip(rows.tolist(), user_starts.tolist(), strict=True):
-        if not starts or starts[-1] < user_start or row > starts[-1] + length:
-            starts.append(row - 1)
-            stops.append(row)
-        stops[-1] = row
-    return np.array(starts, np.int64), np.array(stops, np.int64)
+    batch = _assemble(items, recent, steps, next_times, is_asked, candidates, evidence)
+    return batch, candidates[0]
 
 
 def _assemble(

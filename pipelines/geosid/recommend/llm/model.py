@@ -1,6 +1,5 @@
 """Tuning the language model on next places, and decoding IDs from it."""
 
-import json
 from copy import deepcopy
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -16,7 +15,7 @@ from geosid.recommend.decoding import Belief, Decoder
 from geosid.recommend.llm.loading import Recipe, load
 from geosid.recommend.log import Log, Query
 from geosid.recommend.prompts import INSTRUCTION, history_prompt
-from geosid.recommend.recommender import Lesson, State, nested, part
+from geosid.recommend.recommender import Lesson, State, from_json, nested, part, to_json
 from geosid.recommend.training import load_state, pick_device, to_state, train, trainable
 
 VALIDATION_EXAMPLES = 500
@@ -74,15 +73,13 @@ class Llm:
             return self.decoder.decode(Belief(next_code), query)[0]
 
     def state(self) -> State:
-        recipe = np.frombuffer(json.dumps(asdict(self.recipe)).encode(), np.uint8)
+        recipe = to_json(asdict(self.recipe))
         weights = nested("weights", to_state(trainable(self.network)))
         return {"recipe": recipe, "known": self.decoder.known_ids} | weights
 
     @classmethod
     def restore(cls, items: Items, settings: ModelSettings, state: State) -> Self:
-        model = cls(
-            items, settings, Recipe(**json.loads(state["recipe"].tobytes())), state["known"]
-        )
+        model = cls(items, settings, Recipe(**from_json(state["recipe"])), state["known"])
         load_state(trainable(model.network), part("weights", state))
         return model
 

@@ -1,0 +1,84 @@
+import math
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from geosid.cli.console import Json, Overrides, out, print_json
+from geosid.cli.options import Output, ReleaseId, Target, model_settings, store_at
+from geosid.errors import InputError
+from geosid.release.reader import find_release
+
+Models = Annotated[
+    str | None, typer.Option(metavar="NAME,...", help="Default: the setting train.models.")
+]
+
+
+def train(
+    target: Target = None,
+    models: Models = None,
+    at: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%M:%S%z"],
+            metavar="TIME",
+            help="Recommend for this moment, such as 2024-03-05T19:00-05:00. "
+            "Default: the first full hour after the release's last check-in.",
+        ),
+    ] = None,
+    release: ReleaseId = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Train recommenders, and store each with every user's top N in OUTPUT/models/RELEASE/NAME."""
+    from geosid.recommend.course import read_course
+    from geosid.recommend.log import HOUR
+    from geosid.recommend.publishing import publish_model, serving_files
+    from geosid.recommend.recommender import choose_models
+    from geosid.recommend.scoring import choose_targets, score
+    from geosid.runs.progress import say, showing
+
+    settings = model_settings(target, overrides)
+    names = choose_models(models or ",".join(settings.train.models), settings)
+    stored = find_release(store_at(target, output, overrides), release)
+    lesson, checkins = read_course(stored, settings, names, say)
+    last = checkins.visits.time.max()
+    moment = at.timestamp() if at else math.floor(last / HOUR + 1) * HOUR
+    if moment <= last:
+        raise InputError(
+            f"--at is not after the release's last check-in, {_written(last)}.",
+            "Give a later time.",
+        )
+    queries = checkins.next_queries(moment)
+    can_score = len(checkins.targets(settings.evaluation.split))
+    targets = choose_targets(checkins, settings.evaluation) if can_score else None
+
+    results: list[dict[str, Any]] = []
+    for number, name in enumerate(names, start=1):
+        started = time.monotonic()
+        with showing(f"{number}/{len(names)} {name}"):
+            model = lesson.model(name)
+            files = serving_files(model, lesson.items, queries, settings.train.top)
+            facts = {
+                "time": _written(moment),
+                "users": len(queries),
+                "scores": None
+                if targets is None
+                else score(model, lesson.items, checkins, targets),
+                "seconds": time.monotonic() - started,
+            }
+            results.append(result := publish_model(stored, name, lesson, files, facts))
+        if not as_json:
+            scores = result["scores"]
+            quality = f", Recall@10 {scores['recall_10']:.3f}" if scores else ""
+            out.print(
+                f"Stored {result['location']}: {len(queries):,} users{quality}", soft_wrap=True
+            )
+    if as_json:
+        print_json(results)
+
+
+def _written(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat()

@@ -1,0 +1,1 @@
+"""Lian et al., "Geography-Aware Sequential Location Recommendation", KDD 2020."""

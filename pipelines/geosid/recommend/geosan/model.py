@@ -1,0 +1,130 @@
+"""Fitting GeoSAN, and ranking the whole catalogue with it."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from geosid.config.models import GeosanSettings, ModelSettings
+from geosid.geo import Floats
+from geosid.query.items import Ints, Items
+from geosid.recommend.geosan.geography import quadkey_grams
+from geosid.recommend.geosan.negatives import NearestSampler, UniformSampler, binary_losses
+from geosid.recommend.geosan.network import Network
+from geosid.recommend.log import Query, hour_of_week
+from geosid.recommend.recommender import Lesson, State, from_json, nested, part, to_json
+from geosid.recommend.retrieval import Interests, ItemIndex
+from geosid.recommend.training import load_state, pick_device, to_state, train, trainable
+from geosid.recommend.vocabulary import Vocabulary
+from geosid.recommend.windows import Windows
+
+ITEMS_AT_ONCE = 20_000
+
+
+class Geosan:
+    depth = 100
+
+    def __init__(
+        self,
+        items: Items,
+        settings: GeosanSettings,
+        pois: Vocabulary,
+        users: Vocabulary,
+        device: str | None,
+    ) -> None:
+        self.settings, self.pois, self.users = settings, pois, users
+        self.device = pick_device(device)
+        self.network = Network(settings, len(pois), len(users)).to(self.device).eval()
+        grams = quadkey_grams(items.latitude, items.longitude)
+        self._grams, self._tiles = map(self._tensor, np.unique(grams, axis=0, return_inverse=True))
+        self._pois = self._tensor(pois(items.item_id.tolist()))
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        items, past, settings = lesson.items, lesson.past, lesson.settings.geosan
+        torch.manual_seed(lesson.settings.evaluation.seed)
+        users = Vocabulary(
+            past.frame.filter(split="train")["user_id"] if settings.user_embedding else ()
+        )
+        pois = Vocabulary(items.item_id.tolist())
+        model = cls(items, settings, pois, users, lesson.settings.evaluation.device)
+        windows = Windows(past, past.examples("train", settings.examples), settings.history)
+        is_near = settings.sampler == "nearest"
+        sampler = NearestSampler(items, settings.neighbours) if is_near else UniformSampler(items)
+
+        def loss(chosen: Ints) -> Tensor:
+            steps, is_asked, _ = windows.take(chosen)
+            visited, targets = (torch.from_numpy(past.visits.item[steps + n]) for n in (0, 1))
+            negatives = sampler.draw(targets, settings.negatives)
+            places = model._places(
+                torch.cat([visited[..., None], targets[..., None], negatives], 2)
+            )
+            user_ids = past.frame["user_id"][steps[:, 0]].to_list()
+            encoded = model._encode(places[:, :, 0], user_ids, past.visits.local_time[steps])
+            scores = model.network.match(encoded, places[:, :, 1:])[model._tensor(is_asked)]
+            return binary_losses(scores, weighted=settings.loss == "weighted").mean()
+
+        train(
+            model.network,
+            loss,
+            None,
+            examples=len(windows),
+            batch_size=settings.batch_size,
+            epochs=settings.epochs,
+            learning_rate=settings.learning_rate,
+        )
+        return model
+
+    def rank(self, query: Query) -> Ints:
+        if self.index:
+            return self.index.rank(self.interests(query), self.depth)
+        with torch.no_grad():
+            encoded, parts = self._read(query), self._catalogue.split(ITEMS_AT_ONCE)
+            scores = torch.cat([self.network.match(encoded, p[None, None])[0, 0] for p in parts])
+        return np.asarray(scores.topk(min(self.depth, len(scores))).indices.cpu().numpy())
+
+    @cached_property
+    def index(self) -> ItemIndex | None:
+        return None if self.settings.decoder else ItemIndex(self._catalogue.cpu().numpy())
+
+    def interests(self, query: Query) -> Interests:
+        with torch.no_grad():
+            last = self._read(query)[:, -1] / self.settings.width**0.5
+        return Interests(last.cpu().numpy(), np.ones(1))
+
+    def state(self) -> State:
+        facts = [self.settings.model_dump(), self.pois.values, self.users.values]
+        return {"facts": to_json(facts)} | nested("weights", to_state(trainable(self.network)))
+
+    @classmethod
+    def restore(cls, items: Items, settings: ModelSettings, state: State) -> Self:
+        trained, pois, users = from_json(state["facts"])
+        words = Vocabulary(pois), Vocabulary(users)
+        model = cls(items, GeosanSettings(**trained), *words, settings.evaluation.device)
+        load_state(trainable(model.network), part("weights", state))
+        return model
+
+    @cached_property
+    def _catalogue(self) -> Tensor:
+        with torch.no_grad():
+            parts = torch.arange(len(self._pois)).split(ITEMS_AT_ONCE)
+            return torch.cat([self._places(items) for items in parts])
+
+    def _places(self, items: Tensor) -> Tensor:
+        needed, which = items.to(self.device).unique(return_inverse=True)
+        vectors = self.network.places(self._pois[needed], self._tiles[needed], self._grams)
+        return torch.nn.functional.embedding(which, vectors)
+
+    def _read(self, query: Query) -> Tensor:
+        recent = query.history[-self.settings.history :]
+        places = self._catalogue[self._tensor(recent.item)]
+        return self._encode(places[None], [query.user_id], recent.local_time[None])
+
+    def _encode(self, places: Tensor, user_ids: list[str], local_times: Floats) -> Tensor:
+        users, hours = self.users(user_ids)[:, None], hour_of_week(local_times).astype(np.int64)
+        return self.network.encode(places, self._tensor(users), self._tensor(hours))
+
+    def _tensor(self, array: object) -> Tensor:
+        return torch.tensor(array, device=self.device)

@@ -1,0 +1,82 @@
+"""What `geosid train` stores beside a model: each user's top N, vectors, an index and scores."""
+
+import hashlib
+import io
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from geosid.contracts import contract
+from geosid.query.items import Items
+from geosid.recommend.log import Query
+from geosid.recommend.recommender import Lesson, Recommender
+from geosid.recommend.retrieval import Retriever
+from geosid.recommend.storage import FORMAT_VERSION, PUBLISHED, model_folder, save_model
+from geosid.release.reader import StoredRelease
+
+log = logging.getLogger(__name__)
+
+
+def serving_files(
+    model: Recommender, items: Items, queries: Sequence[Query], top: int
+) -> dict[str, bytes]:
+    rankings = []
+    for query in queries:
+        rankings.append(model.rank(query)[:top])
+        log.info("user %d of %d", len(rankings), len(queries))
+    chosen = items.frame.select("poi_id", "item_id", "sid")[np.concatenate(rankings)]
+    tables = {"recommendations": _by_user(queries, rankings).with_columns(chosen)}
+    files = {}
+    if isinstance(model, Retriever) and model.index:
+        interests = [model.interests(query) for query in queries]
+        weights = [interest.weights for interest in interests]
+        tables["user_vectors"] = _by_user(queries, weights).with_columns(
+            weight=np.concatenate(weights), vector=np.vstack([i.vectors for i in interests])
+        )
+        tables["item_vectors"] = items.frame.with_columns(vector=model.index.vectors)
+        files["index.faiss"] = model.index.serialized(items.item_id)
+    return files | {f"{name}.parquet": _parquet(name, rows) for name, rows in tables.items()}
+
+
+def publish_model(
+    release: StoredRelease,
+    name: str,
+    lesson: Lesson,
+    files: Mapping[str, bytes],
+    facts: dict[str, Any],
+) -> dict[str, Any]:
+    """The manifest goes first and comes back last, so a folder that has one is whole."""
+    store, folder = release.store, model_folder(release.manifest.release_id, name)
+    state = lesson.model(name).state()
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "model": name,
+        "release_id": release.manifest.release_id,
+        "codebook_id": release.manifest.codebook_id,
+        **facts,
+        "files": {file: hashlib.sha256(content).hexdigest() for file, content in files.items()},
+    }
+    store.delete(f"{folder}/{PUBLISHED}")
+    store.delete(folder)
+    save_model(release, name, state, lesson.learned_until(name))
+    for file, content in files.items():
+        store.write(f"{folder}/{file}", content)
+    store.write(f"{folder}/{PUBLISHED}", json.dumps(manifest, indent=2).encode())
+    return {"location": f"{store.location}/{folder}", **manifest}
+
+
+def _by_user(queries: Sequence[Query], lists: Sequence[Any]) -> pl.DataFrame:
+    users = {"user_id": [query.user_id for query in queries], "length": list(map(len, lists))}
+    ranks = pl.int_ranges(1, pl.col("length") + 1)
+    return pl.DataFrame(users).select("user_id", rank=ranks).explode("rank")
+
+
+def _parquet(table: str, rows: pl.DataFrame) -> bytes:
+    schema, content = contract(f"model/{table}").arrow, io.BytesIO()
+    pq.write_table(rows.select(schema.names).to_arrow().cast(schema), content, compression="zstd")
+    return content.getvalue()

@@ -1,0 +1,52 @@
+"""Ranking by inner product with item vectors, which a FAISS index can serve."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from geosid.geo import Floats
+from geosid.query.items import Ints
+from geosid.recommend.log import Query
+
+Vectors = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Interests:
+    """A user at one moment."""
+
+    vectors: Vectors  # (n, dim), the likeliest first
+    weights: Floats  # (n,)
+
+
+class ItemIndex:
+    def __init__(self, vectors: Vectors) -> None:
+        self.vectors = vectors
+        self._index = faiss.IndexFlatIP(vectors.shape[1])
+        self._index.add(vectors)
+
+    def rank(self, interests: Interests, depth: int) -> Ints:
+        """The vectors take turns to name `depth` candidates in all, however many there are."""
+        depth = min(depth, len(self.vectors))
+        products, found = self._index.search(interests.vectors, depth)
+        chances = interests.weights[:, None] * softmax(products.astype(np.float64), axis=1)
+        items, turns, which = np.unique(found.T.ravel(), return_index=True, return_inverse=True)
+        totals, named = np.bincount(which, chances.T.ravel()), np.argsort(turns)[:depth]
+        return np.asarray(items[named[np.argsort(-totals[named], kind="stable")]])
+
+    def serialized(self, item_ids: Ints) -> bytes:
+        keyed = faiss.IndexIDMap2(faiss.IndexFlatIP(self.vectors.shape[1]))
+        keyed.add_with_ids(self.vectors, item_ids)
+        return bytes(faiss.serialize_index(keyed))
+
+
+@runtime_checkable
+class Retriever(Protocol):
+    index: ItemIndex | None
+    """None if the user's vector depends on the candidate."""
+
+    def interests(self, query: Query) -> Interests: ...

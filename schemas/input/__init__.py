@@ -1,0 +1,1 @@
+"""The optional inputs of recommenders."""

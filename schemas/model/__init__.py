@@ -1,0 +1,1 @@
+"""The tables that `geosid train` stores beside a model."""
