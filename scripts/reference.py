@@ -34,7 +34,8 @@ def settings_page() -> Iterator[str]:
 
 
 def tables_page() -> Iterator[str]:
-    others = ("model/recommendations", "model/item_vectors", "model/user_vectors")
+    beside = "recommendations", "item_vectors", "user_vectors", "edges", "hint_labels"
+    others = [f"model/{name}" for name in beside]
     for path in (*TABLES, *others, "input/events", "input/users"):
         terms, (group, _, name) = contract(path), path.rpartition("/")
         where = {"": "", "model": ", beside a model", "input": ", an input"}[group]

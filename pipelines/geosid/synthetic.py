@@ -128,7 +128,7 @@ class World:
             content_id=pl.format("{} story {}", topic, pl.Series(rng.integers(20, size=2 * n))),
             category=pl.format("{} stories", topic),
             action=pl.Series(_ACTIONS).gather(rng.integers(len(_ACTIONS), size=2 * n)),
-            time=pl.col("time") - pl.duration(minutes=minutes),
+            time=pl.col("time") - pl.duration(minutes=pl.lit(minutes)),
         )
         return events.filter(rng.random(2 * n) < ANNOUNCED).sort("time", "user_id")
 

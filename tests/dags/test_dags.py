@@ -47,7 +47,7 @@ def context(logical_date=None, day=None):
 
 def test_both_dags_chain_every_job_and_only_publish_signals_the_asset(dags):
     names = [step.name for step in STEPS]
-    assert {path.stem for path in (ROOT / "jobs").glob("*.py")} == {*names, "train"}
+    assert {path.stem for path in (ROOT / "jobs").glob("*.py")} == {*names, "train", "graph"}
     for dag, order in ((dags.nightly, ["wait_for_input", *names]), (dags.refit, names)):
         assert [dag.get_task(name).downstream_task_ids for name in order] == [
             *({n} for n in order[1:]),

@@ -20,6 +20,8 @@ def quick(tmp_path_factory):
         *("generative.width=16", "generative.layers=1", "generative.history=8"),
         *("generative.epochs=4", "generative.learning_rate=0.03"),
         *(f"llm.model={folder}", "llm.history=2", "llm.examples=32", "llm.learning_rate=0.01"),
+        *(f"g2pro.model={folder}", "g2pro.history=2", "g2pro.examples=16", "g2pro.beam=5"),
+        *("g2pro.graph_history=4", "g2pro.label_examples=3", "graph.near_km=3", "graph.degree=1"),
         *("geosan.width=16", "geosan.history=12", "geosan.neighbours=30", "geosan.epochs=8"),
         *("dpgr.width=32", "dpgr.history=6", "dpgr.intents=8", "dpgr.session=2", "dpgr.epochs=6"),
     ]

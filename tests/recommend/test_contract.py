@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from geosid.cli.options import model_settings
-from geosid.recommend.recommender import MODELS, Lesson, model_class
+from geosid.recommend.recommender import MODELS, Lesson, Workshop, model_class
 from geosid.recommend.side_inputs import SideInputs
 from geosid.recommend.storage import load_model, save_model
 from geosid.release.reader import find_release
@@ -26,12 +26,13 @@ def lesson_of(output, overrides, checkins=CHECKINS):
         "user_id", "time", content_id="poi_id", category="poi_id", action="split"
     )
     items, log = read(output, SideInputs(events))
-    return Lesson(items, log.past, model_settings(None, overrides)), log
+    workshop = Workshop(find_release(open_store(output)), output / "work")
+    return Lesson(items, log.past, model_settings(None, overrides), workshop), log
 
 
 @pytest.fixture(scope="module")
-def taught(output, quick):
-    return lesson_of(output, quick)
+def taught(spark, tmp_path_factory, quick):
+    return lesson_of(publish_routines(tmp_path_factory.mktemp("taught")), quick)
 
 
 @pytest.fixture(scope="module")

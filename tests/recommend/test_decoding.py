@@ -24,7 +24,7 @@ def written(codes):
 def decode(setting, belief, known=None, **settings):
     items, query = setting
     known = np.sort(items.item_id) if known is None else known
-    return Decoder(items, Decoding(**settings), known).decode(belief, query)
+    return Decoder(items, Decoding(**settings), known, items.trie).decode(belief, query)
 
 
 def test_a_wide_beam_gives_every_item_its_exact_probability(setting):

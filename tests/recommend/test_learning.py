@@ -53,8 +53,12 @@ def test_llm_learns_and_what_it_learned_is_in_its_state(fit, output, tmp_path, l
     (items, log), (untrained, *_) = read(output), fit("llm", *overrides, "llm.epochs=0")
     trained, *_ = fit("llm", *overrides, "llm.epochs=2")
     restored = model_class("llm").restore(items, model_settings(None, []), trained.state())
+    rows = log.targets("test")
     before, after, again = (
-        model._loss(log, log.targets("test")).item() for model in (untrained, trained, restored)
+        model.speaker.loss(
+            [model.prompt(log.query(row)) for row in rows], log.visits.item[rows]
+        ).item()
+        for model in (untrained, trained, restored)
     )
     assert again == pytest.approx(after, abs=0.01)
     assert after < 0.7 * before

@@ -17,17 +17,17 @@ def build_tiny_qwen(folder, seed=0, *, causal=False, **changes):
         tokenizer_object=tokenizer, pad_token=end, eos_token=end
     ).save_pretrained(folder)
     torch.manual_seed(seed)
-    config = Qwen3Config(
-        vocab_size=len(vocabulary),
-        hidden_size=160,
-        intermediate_size=64,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        num_key_value_heads=1,
-        head_dim=16,
-        initializer_range=0.2,
-    )
-    config.update(changes)
+    shape = {
+        "vocab_size": len(vocabulary),
+        "hidden_size": 160,
+        "intermediate_size": 64,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "head_dim": 16,
+        "initializer_range": 0.2,
+    }
+    config = Qwen3Config(**shape | changes)
     (Qwen3ForCausalLM if causal else Qwen3Model)(config).to(torch.bfloat16).save_pretrained(folder)
 
     modules = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}

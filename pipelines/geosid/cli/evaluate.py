@@ -6,9 +6,10 @@ import typer
 from rich.table import Table
 
 from geosid.cli.console import Json, Overrides, err, out, print_json, print_wide
-from geosid.cli.options import Output, ReleaseId, Target, model_settings, store_at
+from geosid.cli.options import Output, ReleaseId, Target, locations, model_settings
 from geosid.errors import InputError
 from geosid.release.reader import find_release
+from geosid.release.store import open_store
 
 _TITLES = {
     "acc_1": "Acc@1",
@@ -26,7 +27,8 @@ def evaluate(
         str,
         typer.Option(
             metavar="NAME,...",
-            help="Any of popular, frequent, habit, nearest, generative, blend, llm, geosan, dpgr.",
+            help="Any of popular, frequent, habit, nearest, generative, blend, llm, geosan, "
+            "dpgr and g2pro.",
         ),
     ] = "popular,frequent,habit,nearest,generative",
     save: Annotated[
@@ -43,7 +45,7 @@ def evaluate(
 ) -> None:
     """Train recommenders on a release, and score how well they predict each user's next place."""
     from geosid.recommend.course import read_course
-    from geosid.recommend.recommender import choose_models, model_class
+    from geosid.recommend.recommender import Workshop, choose_models, model_class
     from geosid.recommend.scoring import choose_targets, score
     from geosid.recommend.storage import load_model, refuse_if_published, save_model
     from geosid.runs.progress import say, showing
@@ -52,10 +54,11 @@ def evaluate(
         raise InputError("--load trains nothing, so there is nothing to --save.", "Give one.")
     settings = model_settings(target, overrides)
     names = choose_models(models, settings)
-    stored = find_release(store_at(target, output, overrides), release)
+    where = locations(target, output, overrides)
+    stored = find_release(open_store(where.output), release)
     for name in names if save else ():
         refuse_if_published(stored, name)
-    lesson, checkins = read_course(stored, settings, names, say)
+    lesson, checkins = read_course(Workshop(stored, where.work), settings, names, say)
     items, targets = lesson.items, choose_targets(checkins, settings.evaluation)
     first_target = checkins.visits.time[targets].min()
     saved = {name: load_model(stored, name, load, first_target) for name in names if load}
@@ -70,8 +73,8 @@ def evaluate(
                 else:
                     model = lesson.model(name)
                 if save:
-                    where = save_model(stored, name, model.state(), lesson.learned_until(name))
-                    err.print(f"Saved {where}", soft_wrap=True)
+                    file = save_model(stored, name, model.state(), lesson.learned_until(name))
+                    err.print(f"Saved {file}", soft_wrap=True)
                 figures = score(model, items, checkins, targets)
             results.append({"model": name, **figures, "seconds": time.monotonic() - started})
     finally:

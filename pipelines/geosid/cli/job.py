@@ -6,13 +6,16 @@ from typing import Annotated, NoReturn
 import typer
 
 from geosid.cli import exit_after
-from geosid.cli.console import Overrides
+from geosid.cli.console import Overrides, out
 from geosid.cli.options import Day, Refit
 from geosid.cli.summary import print_outcome
 from geosid.cli.train import Models, train
 from geosid.config import load_settings
+from geosid.release.reader import find_release
+from geosid.release.store import open_store
 
 Config = Annotated[Path, typer.Option(help="A TOML settings file.")]
+Unused = Annotated[str | None, typer.Option(help="Not used: the release names the folder.")]
 
 
 def main(step: str) -> NoReturn:
@@ -44,12 +47,26 @@ def train_main() -> NoReturn:
     def job(
         config: Config,
         models: Models = None,
-        run_id: Annotated[
-            str | None, typer.Option(help="Unused: the release names the folder.")
-        ] = None,
+        run_id: Unused = None,
         overrides: Overrides = None,
     ) -> None:
         load_settings(config, overrides or [])
         train(str(config), models, overrides=overrides)
+
+    exit_after(app)
+
+
+def graph_main() -> NoReturn:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+    @app.command(help="Write the shared edges of G²PRO's graph for the current release.")
+    def job(config: Config, run_id: Unused = None, overrides: Overrides = None) -> None:
+        from geosid.recommend.g2pro.stages import Stages
+        from geosid.recommend.recommender import Workshop
+
+        settings = load_settings(config, overrides or [])
+        release = find_release(open_store(settings.output))
+        key = Stages(Workshop(release, settings.work)).edges_key(settings)
+        out.print(f"Stored {release.store.location}/{key}", soft_wrap=True)
 
     exit_after(app)

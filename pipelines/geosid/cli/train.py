@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from geosid.cli.console import Json, Overrides, out, print_json
-from geosid.cli.options import Output, ReleaseId, Target, model_settings, store_at
+from geosid.cli.options import Output, ReleaseId, Target, locations, model_settings
 from geosid.errors import InputError
 from geosid.release.reader import find_release
+from geosid.release.store import open_store
 
 Models = Annotated[
     str | None, typer.Option(metavar="NAME,...", help="Default: the setting train.models.")
@@ -36,14 +37,15 @@ def train(
     from geosid.recommend.course import read_course
     from geosid.recommend.log import HOUR
     from geosid.recommend.publishing import publish_model, serving_files
-    from geosid.recommend.recommender import choose_models
+    from geosid.recommend.recommender import Exporting, Workshop, choose_models
     from geosid.recommend.scoring import choose_targets, score
     from geosid.runs.progress import say, showing
 
     settings = model_settings(target, overrides)
     names = choose_models(models or ",".join(settings.train.models), settings)
-    stored = find_release(store_at(target, output, overrides), release)
-    lesson, checkins = read_course(stored, settings, names, say)
+    where = locations(target, output, overrides)
+    stored = find_release(open_store(where.output), release)
+    lesson, checkins = read_course(Workshop(stored, where.work), settings, names, say)
     last = checkins.visits.time.max()
     moment = at.timestamp() if at else math.floor(last / HOUR + 1) * HOUR
     if moment <= last:
@@ -61,6 +63,7 @@ def train(
         with showing(f"{number}/{len(names)} {name}"):
             model = lesson.model(name)
             files = serving_files(model, lesson.items, queries, settings.train.top)
+            files |= model.exports(checkins) if isinstance(model, Exporting) else {}
             facts = {
                 "time": _written(moment),
                 "users": len(queries),

@@ -28,6 +28,7 @@ _PATHS = (
     "embedding.vectors",
     "airflow.wait_for",
     "llm.model",
+    "g2pro.model",
 )
 
 

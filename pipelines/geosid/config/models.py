@@ -1,13 +1,15 @@
 """The settings of `geosid evaluate` and `geosid train`. They have no effect on a release."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from geosid.config.platform import SparkSettings
 from geosid.config.section import Section
 from geosid.config.source import Source
 
 Resolve = Literal["suffix", "nearness", "random"]
+EdgeKind = Literal["near", "category", "transition", "personal"]
 
 
 class EvaluationSettings(Section):
@@ -60,6 +62,44 @@ class LlmSettings(Decoding):
     """Examples per step."""
     examples: int = Field(default=100_000, ge=1)
     """Learn from at most this many train check-ins, the latest."""
+
+
+class G2proSettings(LlmSettings):
+    model: str = Field(default="Qwen/Qwen3-4B", min_length=1)
+    """As `llm.model`."""
+    beam: int = Field(default=10, ge=1, le=1000)
+    """The width of the beam search, and so the length of a ranking."""
+    lora_rank: int = Field(default=8, ge=0)
+    """The rank of the LoRA adapters, whose α is twice that. 0 tunes every weight."""
+    learning_rate: float = Field(default=0.0002, gt=0)
+    """AdamW's peak rate in tuning."""
+    names: Literal["sid", "number"] = "sid"
+    """A POI appears as its Semantic ID, or as its `item_id`."""
+    graph_history: int = Field(default=40, ge=1, le=200)
+    """How many of the user's last check-ins the graph grows from."""
+    edges: tuple[EdgeKind, ...] = get_args(EdgeKind)
+    """The kinds of edge that the selector and the hints have. Labels are made with all."""
+    selection: Literal["gradient", "supervised", "similarity", "random", "none"] = "gradient"
+    """How hints are chosen. The first two name the labels that the selector learns from."""
+    hints: int = Field(default=20, ge=1)
+    """The most hints in a prompt."""
+    max_tokens: int = Field(default=4096, ge=1)
+    """A prompt's budget. The last hints make way."""
+    label_examples: int = Field(default=5000, ge=1)
+    """How many train check-ins have their graph labelled."""
+    label_batch: int = Field(default=30, ge=4)
+    """Hints per pass of the language model. Among fewer than four, none can stand out."""
+
+
+class GraphSettings(Section):
+    near_km: float = Field(default=0.5, ge=0.01, le=1000)
+    """POIs within this distance are near."""
+    category_km: float = Field(default=10, ge=0.01, le=1000)
+    """POIs of one category are joined within this distance."""
+    transition_users: int = Field(default=2, ge=1)
+    """A move from one POI to another is an edge once so many users made it in train."""
+    degree: int = Field(default=2, ge=1, le=10)
+    """The most edges of each kind that leave a POI: the nearest, or the commonest."""
 
 
 class GeosanSettings(Section):
@@ -139,7 +179,10 @@ class ModelSettings(Section):
     llm: LlmSettings = LlmSettings()
     geosan: GeosanSettings = GeosanSettings()
     dpgr: DpgrSettings = DpgrSettings()
+    g2pro: G2proSettings = G2proSettings()
+    graph: GraphSettings = GraphSettings()
     train: TrainSettings = TrainSettings()
+    spark: SparkSettings = SparkSettings()
 
     @field_validator("events", "users")
     @classmethod

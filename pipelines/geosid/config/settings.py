@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from geosid.config.models import ModelSettings
-from geosid.config.platform import AirflowSettings, SparkSettings
+from geosid.config.platform import AirflowSettings
 from geosid.config.section import Section
 from geosid.config.source import Catalogue, Source
 from geosid.config.stages import (
@@ -23,7 +23,6 @@ from geosid.digests import digest
 _NO_EFFECT_ON_RESULT: dict[str, Any] = {
     "output": True,
     "workdir": True,
-    "spark": True,
     "airflow": True,
     **dict.fromkeys(ModelSettings.model_fields, True),
     "codebook": {"engine"},
@@ -62,7 +61,6 @@ class Settings(ModelSettings, Locations):
     codebook: CodebookSettings = CodebookSettings()
     index: IndexSettings = IndexSettings()
     checks: dict[str, Band] = Field(default_factory=dict)
-    spark: SparkSettings = SparkSettings()
     airflow: AirflowSettings = AirflowSettings()
 
     @model_validator(mode="after")

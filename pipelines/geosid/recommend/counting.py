@@ -47,7 +47,8 @@ class Frequent(Popular):
     """The places that the user has visited most."""
 
     def rank(self, query: Query) -> Ints:
-        return self._ordered(*np.unique(query.history.item, return_counts=True))
+        visited, visits = np.unique(query.history.item, return_counts=True)
+        return self._ordered(visited, visits.astype(np.float64))
 
 
 class Habit(Popular):

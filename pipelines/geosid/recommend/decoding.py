@@ -1,6 +1,5 @@
 """Beam search held to live IDs, for every model that writes ID tokens."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -9,6 +8,7 @@ import numpy as np
 from geosid.config.models import Decoding
 from geosid.geo import Floats
 from geosid.query.items import Ints, Items
+from geosid.query.trie import Trie
 from geosid.recommend.log import Query
 
 SUFFIX_LEVEL = 3
@@ -29,21 +29,23 @@ class Decoder:
     items: Items
     settings: Decoding
     known_ids: Ints  # the `item_id`s that were live in training, sorted
+    trie: Trie  # of the IDs, or of some other codes that name each item
 
     def decode(self, belief: Belief, query: Query) -> tuple[Ints, Floats]:
         """The best items and their probabilities. Unless by suffix, those of their three codes."""
         nodes, prefixes = np.zeros(1, np.int64), np.empty((1, 0), np.int64)
         written = chances = np.array([max(1 - belief.pointed_chances.sum(), 0)])
-        for length, level in enumerate(self.items.trie.levels):
+        for length, level in enumerate(self.trie.levels):
+            is_suffix = length == SUFFIX_LEVEL and self.trie is self.items.trie
             children, beam = level.children(nodes)
             codes, members = level.prefixes[children, -1], level.first_item[children]
-            if length == SUFFIX_LEVEL and self.settings.resolve != "suffix":
+            if is_suffix and self.settings.resolve != "suffix":
                 best = np.lexsort((self._unlearned_order(members, query), beam))
                 best = best[: self.settings.beam]
                 return members[best], chances[beam[best]]
             odds = belief.next_code(prefixes)
             step = odds[beam, np.minimum(codes, odds.shape[1] - 1)]
-            if length == SUFFIX_LEVEL:
+            if is_suffix:
                 step = np.where(self._is_known(members), step, self._nearness(members, beam, query))
             written = written[beam] * step
             holds = children[:, None] == level.node_of[belief.pointed]
@@ -56,8 +58,7 @@ class Decoder:
     def _unlearned_order(self, members: Ints, query: Query) -> Floats:
         if self.settings.resolve == "nearness":
             return self.items.km(query.last_item, members)
-        seed = zlib.crc32(f"{query.user_id}@{query.time}".encode())
-        return np.random.default_rng(seed).random(len(members))
+        return query.random().random(len(members))
 
     def _is_known(self, members: Ints) -> Ints:
         ids = self.items.item_id[members]

@@ -1,5 +1,6 @@
 """Check-ins in memory, and the protocol: what is a target, and what a model may know about it."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +46,10 @@ class Query:
     @property
     def last_item(self) -> int:
         return int(self.history.item[-1])
+
+    def random(self) -> np.random.Generator:
+        """The same numbers whenever this is asked."""
+        return np.random.default_rng(zlib.crc32(f"{self.user_id}@{self.time}".encode()))
 
     @property
     def local_time(self) -> float:

@@ -12,10 +12,10 @@ def history_prompt(query: Query, sids: Sequence[str], length: int) -> str:
     """A line for each of the last check-ins, and an unfinished one for the target."""
     recent = query.history[-length:]
     visits = zip(recent.local_time.tolist(), recent.item.tolist(), strict=True)
-    lines = [f"{_when(time)}:{sids[item]}" for time, item in visits]
-    return "\n".join([*lines, f"{_when(query.local_time)}:"])
+    lines = [f"{when(time)}:{sids[item]}" for time, item in visits]
+    return "\n".join([*lines, f"{when(query.local_time)}:"])
 
 
-def _when(local_time: float) -> str:
+def when(local_time: float) -> str:
     day, hour = divmod(int(hour_of_week(local_time)), 24)
     return f"{_DAYS[day]} {hour}"

@@ -40,7 +40,7 @@ def serving_files(
         )
         tables["item_vectors"] = items.frame.with_columns(vector=model.index.vectors)
         files["index.faiss"] = model.index.serialized(items.item_id)
-    return files | {f"{name}.parquet": _parquet(name, rows) for name, rows in tables.items()}
+    return files | {f"{name}.parquet": as_parquet(name, rows) for name, rows in tables.items()}
 
 
 def publish_model(
@@ -76,7 +76,7 @@ def _by_user(queries: Sequence[Query], lists: Sequence[Any]) -> pl.DataFrame:
     return pl.DataFrame(users).select("user_id", rank=ranks).explode("rank")
 
 
-def _parquet(table: str, rows: pl.DataFrame) -> bytes:
+def as_parquet(table: str, rows: pl.DataFrame) -> bytes:
     schema, content = contract(f"model/{table}").arrow, io.BytesIO()
     pq.write_table(rows.select(schema.names).to_arrow().cast(schema), content, compression="zstd")
     return content.getvalue()

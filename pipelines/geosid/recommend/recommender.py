@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -12,6 +13,7 @@ from geosid.config.models import ModelSettings
 from geosid.errors import InputError
 from geosid.query.items import Ints, Items
 from geosid.recommend.log import Log, Query
+from geosid.release.reader import StoredRelease
 
 State = dict[str, NDArray[Any]]
 
@@ -26,6 +28,7 @@ MODELS = {
     "llm": "llm.model.Llm",
     "geosan": "geosan.model.Geosan",
     "dpgr": "dpgr.model.Dpgr",
+    "g2pro": "g2pro.model.G2pro",
 }
 _FITTED_ON_VALIDATION = {"blend"}
 
@@ -54,6 +57,20 @@ class Detailed(Protocol):
         """Figures that only this model has."""
 
 
+@runtime_checkable
+class Exporting(Protocol):
+    def exports(self, checkins: Log) -> dict[str, bytes]:
+        """Files that `geosid train` stores for this model alone."""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """For a model that needs Spark, or keeps its stages."""
+
+    release: StoredRelease
+    work: Path
+
+
 @dataclass(frozen=True)
 class Lesson:
     """What models learn from. `past` has no test check-in."""
@@ -61,6 +78,7 @@ class Lesson:
     items: Items
     past: Log
     settings: ModelSettings
+    workshop: Workshop | None = None
     _fitted: dict[str, Any] = field(default_factory=dict)
 
     def model(self, name: str) -> Any:

@@ -24,7 +24,7 @@ class Generative:
         self.items, self.depth = items, settings.generative.beam
         self.device = pick_device(settings.evaluation.device)
         self.network = Network(shape).to(self.device).eval()
-        self.decoder = Decoder(items, settings.generative, known)
+        self.decoder = Decoder(items, settings.generative, known, items.trie)
 
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
@@ -95,4 +95,4 @@ class Generative:
 
 
 def _chances(log_probabilities: torch.Tensor) -> Floats:
-    return np.exp(log_probabilities.cpu().numpy(), dtype=np.float64)
+    return np.asarray(log_probabilities.double().exp().cpu().numpy())

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from geosid.config.models import GeosanSettings, ModelSettings
 from geosid.geo import Floats
@@ -57,13 +58,13 @@ class Geosan:
         def loss(chosen: Ints) -> Tensor:
             steps, is_asked, _ = windows.take(chosen)
             visited, targets = (torch.from_numpy(past.visits.item[steps + n]) for n in (0, 1))
-            negatives = sampler.draw(targets, settings.negatives)
-            places = model._places(
-                torch.cat([visited[..., None], targets[..., None], negatives], 2)
+            candidates = torch.cat(
+                [targets[..., None], sampler.draw(targets, settings.negatives)], 2
             )
+            history, choices = model._places(visited, candidates)
             user_ids = past.frame["user_id"][steps[:, 0]].to_list()
-            encoded = model._encode(places[:, :, 0], user_ids, past.visits.local_time[steps])
-            scores = model.network.match(encoded, places[:, :, 1:])[model._tensor(is_asked)]
+            encoded = model._encode(history, user_ids, past.visits.local_time[steps])
+            scores = model.network.match(encoded, choices)[model._tensor(is_asked)]
             return binary_losses(scores, weighted=settings.loss == "weighted").mean()
 
         train(
@@ -110,12 +111,14 @@ class Geosan:
     def _catalogue(self) -> Tensor:
         with torch.no_grad():
             parts = torch.arange(len(self._pois)).split(ITEMS_AT_ONCE)
-            return torch.cat([self._places(items) for items in parts])
+            return torch.cat([self._places(items)[0] for items in parts])
 
-    def _places(self, items: Tensor) -> Tensor:
-        needed, which = items.to(self.device).unique(return_inverse=True)
+    def _places(self, *groups: Tensor) -> list[Tensor]:
+        """The vectors of each group of items. An item is encoded once, however often it occurs."""
+        groups = tuple(items.to(self.device) for items in groups)
+        needed = torch.cat([items.flatten() for items in groups]).unique()
         vectors = self.network.places(self._pois[needed], self._tiles[needed], self._grams)
-        return torch.nn.functional.embedding(which, vectors)
+        return [embedding(torch.searchsorted(needed, items), vectors) for items in groups]
 
     def _read(self, query: Query) -> Tensor:
         recent = query.history[-self.settings.history :]

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
 from geosid.config.models import GeosanSettings
 from geosid.recommend.geosan.geography import GeographyEncoder, attention_layer
@@ -50,16 +51,14 @@ class Network(nn.Module):  # type: ignore[misc]
     def match(self, encoded: Tensor, candidates: Tensor) -> Tensor:
         """Scores (windows, asked, n) of candidates (windows, asked, n, width) at the last steps."""
         length, (asked, count, width) = encoded.shape[1], candidates.shape[1:]
-        products = (candidates.flatten(1, 2) @ encoded.mT).unflatten(1, (asked, count)) / width**0.5
-        scores = products[..., -asked:].diagonal(dim1=1, dim2=3).mT
+        decoded = encoded[:, -asked:, None]
         if self.keys is not None:
-            affinity = (candidates.flatten(1, 2) @ (encoded @ self.keys).mT).view_as(products)
             order = torch.arange(length, device=encoded.device)
-            is_later = order > order[-asked:, None, None]
-            attention = (affinity / width**0.5).masked_fill(is_later, -torch.inf).softmax(dim=-1)
-            # The candidate's inner product with the decoder's output, which is never formed.
-            scores = scores + (attention * products).sum(dim=-1)
-        return scores + self.bias
+            sees = order <= order[-asked:, None].repeat_interleave(count, dim=0)
+            queries, keys = candidates.flatten(1, 2)[:, None], (encoded @ self.keys)[:, None]
+            attended = scaled_dot_product_attention(queries, keys, encoded[:, None], sees)
+            decoded = decoded + attended.view_as(candidates)
+        return (decoded * candidates).sum(dim=-1) / width**0.5 + self.bias
 
 
 def _table(rows: int, width: int, padding_idx: int | None = None) -> nn.Embedding:

@@ -10,6 +10,7 @@ from transformers.utils import logging
 
 from geosid.embedding.pinning import fingerprint_folder
 from geosid.errors import InputError
+from geosid.recommend.training import trainable
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,10 @@ class Recipe:
 
     model: str
     fingerprint: str | None  # the hub's commit, or a digest of the folder
-    tokens: list[str]
+    setting: str  # that names the model, for messages
     lora_rank: int
-    history: int
+    tokens: list[str]  # to be added; none if POIs go by their numbers
+    digits: int = 0  # of those numbers
 
 
 def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
@@ -29,16 +31,18 @@ def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
     logging.set_verbosity_error()
     is_folder = Path(recipe.model).is_absolute()
     safely = {"revision": None if is_folder else recipe.fingerprint, "trust_remote_code": False}
+    # Frozen weights need no more bits than they are multiplied in.
+    dtype = torch.bfloat16 if recipe.lora_rank and has_bfloat16(device) else torch.float32
     try:
         network = AutoModelForCausalLM.from_pretrained(
-            recipe.model, use_safetensors=True, dtype=torch.float32, **safely
+            recipe.model, use_safetensors=True, dtype=dtype, **safely
         )
         tokenizer = AutoTokenizer.from_pretrained(recipe.model, **safely)
     except Exception as error:  # Each library underneath has errors of its own.
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
             f"The model {recipe.model} cannot be loaded: {reason}.",
-            "Set llm.model to a causal language model with safetensors weights: "
+            f"Set {recipe.setting} to a causal language model with safetensors weights: "
             "a hub name that this machine can download, or a folder.",
         ) from None
     found = fingerprint_folder(Path(recipe.model)) if is_folder else network.config._commit_hash
@@ -51,6 +55,13 @@ def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
     if recipe.lora_rank:
         network = _with_lora(network, recipe.lora_rank, new_ids)
     return network.to(device).eval(), tokenizer, found
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _add_tokens(network: Any, tokenizer: Any, tokens: list[str]) -> list[int]:
@@ -79,6 +90,12 @@ def _with_lora(network: Any, rank: int, new_ids: list[int]) -> Any:
     tables = [reader] if reader.weight is writer.weight else [reader, writer]
     rows = {name: new_ids for name, module in network.named_modules() if module in tables}
     config = LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules="all-linear", trainable_token_indices=rows
+        r=rank,
+        lora_alpha=2 * rank,
+        target_modules="all-linear",
+        trainable_token_indices=rows if new_ids else None,
     )
-    return get_peft_model(network, config)
+    tunable = get_peft_model(network, config)
+    for weight in trainable(tunable).values():
+        weight.data = weight.data.float()  # Small steps would be rounded away in bfloat16.
+    return tunable

@@ -1,0 +1,171 @@
+"""G²PRO's stages in order, and inference: select, prompt and decode."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from geosid.config.models import G2proSettings, LlmSettings, ModelSettings
+from geosid.digests import digest
+from geosid.query.items import Ints, Items
+from geosid.recommend.g2pro.graph import SharedEdges, UserGraph
+from geosid.recommend.g2pro.prompting import Hinted, Prompter
+from geosid.recommend.g2pro.selector import Selector
+from geosid.recommend.g2pro.stages import Stages
+from geosid.recommend.g2pro.teaching import gradient_labels, simple_labels
+from geosid.recommend.llm.loading import Recipe
+from geosid.recommend.llm.speaker import Speaker
+from geosid.recommend.log import Log, Query
+from geosid.recommend.prompts import INSTRUCTION
+from geosid.recommend.recommender import Lesson, State, from_json, nested, part, to_json
+from geosid.recommend.training import load_state, to_state, trainable
+
+_TUNED_BY = {*LlmSettings.model_fields, "names"} - {"beam", "resolve"}
+_LABELLED_BY = {"graph_history", "label_examples", "label_batch", "max_tokens", "resolve"}
+
+
+class G2pro:
+    def __init__(
+        self, items: Items, settings: G2proSettings, speaker: Speaker, edges: Ints
+    ) -> None:
+        self.items, self.settings, self.speaker, self.depth = (
+            items,
+            settings,
+            speaker,
+            settings.beam,
+        )
+        self.shared = SharedEdges(items, edges, settings.edges)
+        self.prompter = Prompter(items, speaker, settings.history, settings.max_tokens)
+        self.selector = Selector(items, settings.graph_history).to(speaker.device).eval()
+        self.facts: dict[str, float] = {}
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        assert lesson.workshop
+        items, past, settings = lesson.items, lesson.past, lesson.settings.g2pro
+        evaluation, stages = lesson.settings.evaluation, Stages(lesson.workshop)
+        facts: dict[str, float] = {}
+        torch.manual_seed(evaluation.seed)
+        tokens = items.vocabulary if settings.names == "sid" else []
+        digits = len(str(items.item_id.max() * 3 // 2))  # with room for POIs to come
+        recipe = Recipe(settings.model, None, "g2pro.model", settings.lora_rank, tokens, digits)
+        speaker = Speaker(items, settings, recipe, np.sort(items.item_id), evaluation.device)
+        with _timed(facts, "graph"):
+            model = cls(items, settings, speaker, stages.edges(lesson.settings))
+
+        def tune() -> State:
+            unhinted = UserGraph(model.shared)
+            speaker.tune(past, lambda query: model.prompter.write(query, unhinted).tokens, settings)
+            return speaker.state()
+
+        with _timed(facts, "tuning"):
+            tuned_by = settings.model_dump(include=_TUNED_BY), speaker.recipe.fingerprint
+            speaker.recall(stages.tuned(tuning := digest(tuned_by, evaluation.seed), tune))
+        model.facts = facts
+        if settings.selection not in ("gradient", "supervised"):
+            return model
+        with _timed(facts, "labels"):
+            rows = _label_examples(past, settings.label_examples)
+            if settings.selection == "supervised":
+                labels = simple_labels(model, past, rows)
+            else:
+                labelled_by = settings.model_dump(include=_LABELLED_BY), lesson.settings.graph
+                labels = gradient_labels(model, past, rows, stages, digest(tuning, labelled_by))
+        useful = [is_useful for nodes in labels.values() for is_useful in nodes.values()]
+        facts |= {"labelled_hints": len(useful), "useful_hints": sum(useful)}
+        with _timed(facts, "selector"):
+            torch.manual_seed(evaluation.seed)  # The same, whether or not a stage was skipped.
+            queries = {row: past.query(row) for row in labels}
+            model.selector.fit([(q, model.graph(q), labels[row]) for row, q in queries.items()])
+        return model
+
+    def rank(self, query: Query) -> Ints:
+        return self.speaker.answer(self.prompt(query).tokens, query)
+
+    def graph(self, query: Query) -> UserGraph:
+        return UserGraph(self.shared, query.history[-self.settings.graph_history :])
+
+    def prompt(self, query: Query) -> Hinted:
+        graph = self.graph(query)
+        return self.prompter.write(query, graph, self._select(query, graph))
+
+    def details(self, checkins: Log, targets: Ints) -> dict[str, Any]:
+        """Means over the targets' prompts, and this run's seconds in each stage."""
+        queries = [checkins.query(row) for row in targets]
+        prompts = [self.prompt(query) for query in queries]
+        pairs = zip(prompts, checkins.visits.item[targets].tolist(), strict=True)
+        return self.facts | {
+            "nodes": float(np.mean([len(self.graph(query).nodes) for query in queries])),
+            "hints": float(np.mean([len(prompt.spans) for prompt in prompts])),
+            "tokens": float(np.mean([len(prompt.tokens) for prompt in prompts])),
+            "target_hinted": float(np.mean([target in prompt.spans for prompt, target in pairs])),
+        }
+
+    def exports(self, checkins: Log) -> dict[str, bytes]:
+        """Prompts with their hints, as LLaMA-Factory reads them."""
+        files = {}
+        for split in ("train", "validation", "test"):
+            is_train, latest = split == "train", self.settings.examples
+            examples = [
+                {
+                    "instruction": INSTRUCTION,
+                    "input": self.prompt(checkins.query(row)).text,
+                    "output": self.speaker.names[checkins.visits.item[row]],
+                }
+                for row in (
+                    checkins.examples(split, latest) if is_train else checkins.targets(split)
+                )
+            ]
+            files[f"prompts.{split}.json"] = json.dumps(examples, ensure_ascii=False).encode()
+        return files
+
+    def state(self) -> State:
+        own: State = {"settings": to_json(self.settings.model_dump()), "edges": self.shared.rows}
+        selector = nested("selector", to_state(trainable(self.selector)))
+        return own | selector | nested("speaker", self.speaker.state())
+
+    @classmethod
+    def restore(cls, items: Items, settings: ModelSettings, state: State) -> Self:
+        decoding = settings.g2pro.model_dump(include={"beam", "resolve", "hints"})
+        own = G2proSettings(**from_json(state["settings"]) | decoding)
+        speaker = Speaker.restore(items, own, part("speaker", state), settings.evaluation.device)
+        model = cls(items, own, speaker, state["edges"])
+        load_state(trainable(model.selector), part("selector", state))
+        return model
+
+    def _select(self, query: Query, graph: UserGraph) -> list[int]:
+        most = self.settings.hints
+        match self.settings.selection:
+            case "none":
+                return []
+            case "random":
+                return list(query.random().permutation(graph.nodes)[:most].tolist())
+            case "similarity":
+                return self._most_similar(query, graph)[:most]
+        return list(self.selector.select(query, graph, most))
+
+    def _most_similar(self, query: Query, graph: UserGraph) -> list[int]:
+        """To the history's POIs, in the mean embedding of the tokens of a name and a category."""
+        categories, speaker = self.items.frame["category"], self.speaker
+        texts = {node: f"{speaker.names[node]} {categories[node] or ''}" for node in graph.nodes}
+        with torch.no_grad():
+            means = {n: speaker.embed(speaker.encode(t)).float().mean(0) for n, t in texts.items()}
+        recent = query.history.item[-min(self.settings.history, self.settings.graph_history) :]
+        wanted = torch.stack([means[item] for item in recent.tolist()]).mean(dim=0)
+        return sorted(means, key=lambda n: -float(torch.cosine_similarity(means[n], wanted, dim=0)))
+
+
+def _label_examples(past: Log, count: int) -> Ints:
+    """Drawn from all of train, so that few are ones whose answer tuning has just taught."""
+    return np.sort(np.random.default_rng(0).permutation(past.examples("train"))[:count])
+
+
+@contextmanager
+def _timed(facts: dict[str, float], stage: str) -> Iterator[None]:
+    started = time.monotonic()
+    yield
+    facts[f"seconds_{stage}"] = time.monotonic() - started

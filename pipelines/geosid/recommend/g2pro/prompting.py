@@ -1,0 +1,70 @@
+"""The prompt: candidates, hints, history and the question, within a budget of tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from geosid.query.items import Items
+from geosid.recommend.g2pro.graph import UserGraph
+from geosid.recommend.llm.speaker import Prompt, Speaker, too_long
+from geosid.recommend.log import Query
+from geosid.recommend.prompts import history_prompt, when
+
+SENTENCES = {
+    "personal": "Then the user went to",
+    "transition": "Others go on to",
+    "near": "Near",
+    "category": "Like",
+}
+CATEGORY_CHARS = 60
+
+
+@dataclass(frozen=True)
+class Hinted:
+    text: str
+    tokens: Prompt
+    spans: dict[int, slice]  # each hint's tokens, by its node
+
+
+class Prompter:
+    def __init__(self, items: Items, speaker: Speaker, history: int, max_tokens: int) -> None:
+        self._speaker, self._history = speaker, history
+        self._budget = min(max_tokens, speaker.longest_prompt)
+        self._categories = items.frame["category"]
+
+    def write(self, query: Query, graph: UserGraph, nodes: Sequence[int] = ()) -> Hinted:
+        """With hints on as many of the first `nodes` as fit."""
+        names, encode = self._speaker.names, self._speaker.encode
+        *lines, question = history_prompt(query, names, self._history).split("\n")
+        ending = "History:\n" + "\n".join(lines) + f"\nWhich place is next?\n{question}"
+        hints = {node: self._hint(graph, node) for node in nodes}
+        encoded = {node: encode(hint) for node, hint in hints.items()}
+        while True:
+            mentioned = {*query.history.item[-self._history :].tolist(), *hints}
+            mentioned |= {target for node in hints for _, target in graph.leaving(node)}
+            candidates = f"Candidates: {self._listed(sorted(mentioned))}\n"
+            tokens, spans = self._speaker.opening + encode(candidates), {}
+            for node in hints:
+                spans[node] = slice(len(tokens), len(tokens) + len(encoded[node]))
+                tokens += encoded[node]
+            tokens += encode(ending)
+            if len(tokens) <= self._budget:
+                return Hinted("".join([candidates, *hints.values(), ending]), tokens, spans)
+            if not hints:
+                raise too_long(tokens, self._budget, "Lower g2pro.history, or raise max_tokens.")
+            hints.popitem()
+
+    def _hint(self, graph: UserGraph, node: int) -> str:
+        """One line, with one sentence for all edges of a kind."""
+        sentences = []
+        if category := self._categories[node]:
+            # It is the catalogue's text, so it must not pass for a token or for another line.
+            sentences.append(" ".join(category.replace("<", " ").split())[:CATEGORY_CHARS])
+        if times := graph.visited.get(node):
+            sentences.append(f"Visits: {len(times)}, last {when(times[-1])}")
+        for kind, words in SENTENCES.items():
+            if targets := [target for own, target in graph.leaving(node) if own == kind]:
+                sentences.append(f"{words} {self._listed(targets)}")
+        return f"{self._speaker.names[node]}: {'. '.join(sentences)}\n"
+
+    def _listed(self, items: Sequence[int]) -> str:
+        return ",".join(self._speaker.names[item] for item in items)

@@ -1,0 +1,68 @@
+"""What the selector learns from: labels by gradient, or the simple rule that they are to beat."""
+
+import logging
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from geosid.query.items import Ints
+from geosid.recommend.g2pro.attribution import label_hints
+from geosid.recommend.g2pro.graph import SharedEdges, UserGraph
+from geosid.recommend.g2pro.stages import Stages
+from geosid.recommend.log import Log
+
+if TYPE_CHECKING:
+    from geosid.recommend.g2pro.model import G2pro
+
+log = logging.getLogger(__name__)
+
+PART_EXAMPLES = 10
+
+Labels = dict[int, dict[int, bool]]  # by row of the log, then by node
+
+
+def simple_labels(model: "G2pro", past: Log, rows: Ints) -> Labels:
+    """The target and its neighbours."""
+    labels = {}
+    for row in rows.tolist():
+        graph, target = model.graph(past.query(row)), past.visits.item[row]
+        touching = ({one, other} for one, _, other in graph.edges() if target in (one, other))
+        useful = {target}.union(*touching)
+        labels[row] = {node: node in useful for node in graph.nodes}
+    return labels
+
+
+def gradient_labels(
+    model: "G2pro", past: Log, rows: Ints, stages: Stages, fingerprint: str
+) -> Labels:
+    """On the whole graph, whichever kinds of edge the selector is given."""
+    shared, item_id = SharedEdges(model.items, model.shared.rows), model.items.item_id
+
+    def label(chosen: Ints) -> pl.DataFrame:
+        found = []
+        for row in chosen.tolist():
+            query, target = past.query(row), past.visits.item[row]
+            graph = UserGraph(shared, query.history[-model.settings.graph_history :])
+            at_once = model.settings.label_batch
+            hints = label_hints(model.speaker, model.prompter, query, graph, target, at_once)
+            found += [(row, int(item_id[node]), *rest) for node, *rest in hints]
+        columns = {
+            "example": pl.Int64,
+            "item_id": pl.Int64,
+            "score": pl.Float64,
+            "is_useful": pl.Boolean,
+        }
+        frame = pl.DataFrame(found, columns, orient="row")
+        examples = past.frame[frame["example"]].select("user_id", "time")
+        return frame.with_columns(*examples, origin=pl.lit("model-labelled"))
+
+    labels: Labels = {}
+    item_of = dict(zip(item_id.tolist(), range(len(item_id)), strict=True))
+    for start in range(0, len(rows), PART_EXAMPLES):
+        log.info("labelling example %d of %d", start + 1, len(rows))
+        make = partial(label, rows[start : start + PART_EXAMPLES])
+        part = stages.labels(fingerprint, start // PART_EXAMPLES, make)
+        for row, poi, is_useful in part.select("example", "item_id", "is_useful").iter_rows():
+            labels.setdefault(row, {})[item_of[poi]] = is_useful
+    return labels

@@ -1,0 +1,172 @@
+"""A language model that answers a prompt with a live POI. `llm` and `g2pro` both speak by it."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from geosid.config.models import Decoding, LlmSettings
+from geosid.errors import InputError
+from geosid.geo import Floats
+from geosid.query.items import Ints, Items
+from geosid.query.trie import Trie
+from geosid.recommend.decoding import Belief, Decoder
+from geosid.recommend.llm.loading import Recipe, has_bfloat16, load
+from geosid.recommend.log import Log, Query
+from geosid.recommend.recommender import State, from_json, nested, part, to_json
+from geosid.recommend.training import load_state, pick_device, to_state, train, trainable
+
+Prompt = list[int]
+Reading = Any  # The network's output for a prompt: its last logits, and its cache.
+
+VALIDATION_EXAMPLES = 500
+
+
+class Speaker:
+    def __init__(
+        self, items: Items, decoding: Decoding, recipe: Recipe, known: Ints, device: str | None
+    ) -> None:
+        self.device = pick_device(device)
+        self.network, self.tokenizer, fingerprint = load(recipe, self.device)
+        self.recipe = replace(recipe, fingerprint=fingerprint)
+        if recipe.tokens:
+            self.names, codes, trie = items.frame["sid"].to_list(), items.codes, items.trie
+            numbers = np.array(self.tokenizer.convert_tokens_to_ids(recipe.tokens))
+            self._token_of = np.split(numbers, items.token_offsets[1:])  # by level and code
+        else:
+            if items.item_id.max() >= 10 ** (digits := recipe.digits):
+                raise InputError(
+                    f"The model knows POIs by {digits} digits, and they now need more.",
+                    "Retrain it.",
+                )
+            self.names = [str(number).zfill(digits) for number in items.item_id]
+            codes = items.item_id[:, None] // 10 ** np.arange(digits)[::-1] % 10
+            numbers = np.array([self.encode(digit)[-1] for digit in "0123456789"])
+            self._token_of, trie = [numbers] * digits, Trie(codes)
+        self._answers = self._tokens(codes)
+        self.decoder = Decoder(items, decoding, known, trie)
+
+    def encode(self, text: str) -> Prompt:
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    @property
+    def opening(self) -> Prompt:
+        """What the model expects before any text, if anything."""
+        start = self.tokenizer.bos_token_id
+        return [start] if self.tokenizer.encode("a")[0] == start else []
+
+    @property
+    def longest_prompt(self) -> int:
+        limit: int = getattr(self.network.config, "max_position_embeddings", 2**31)
+        return limit - len(self._token_of)
+
+    def tune(self, past: Log, prompt_of: Callable[[Query], Prompt], settings: LlmSettings) -> None:
+        taught = past.examples("train", settings.examples)
+        held_out = past.examples("validation", VALIDATION_EXAMPLES)
+
+        def loss(rows: Ints) -> Tensor:
+            return self.loss([prompt_of(past.query(row)) for row in rows], past.visits.item[rows])
+
+        def validation_loss() -> float:
+            batches = np.array_split(held_out, -(-len(held_out) // settings.batch_size))
+            return float(np.mean([float(loss(rows)) for rows in batches]))
+
+        train(
+            self.network,
+            lambda chosen: loss(taught[chosen]),
+            validation_loss if len(held_out) else None,
+            examples=len(taught),
+            batch_size=settings.batch_size,
+            epochs=settings.epochs,
+            learning_rate=settings.learning_rate,
+        )
+
+    def loss(self, prompts: Sequence[Prompt], items: Ints) -> Tensor:
+        """Of the answers' tokens alone. Padding is on the left, so that they line up."""
+        answers = self._answers[items]
+        pairs = zip(prompts, answers.tolist(), strict=True)
+        texts = [torch.tensor([*prompt, *answer[:-1]]) for prompt, answer in pairs]
+        ids = torch.nn.utils.rnn.pad_sequence(texts, True, -1, padding_side="left").to(self.device)
+        mask = (ids >= 0).long()
+        logits = self._run(
+            input_ids=ids.clamp(min=0),
+            attention_mask=mask,
+            position_ids=(mask.cumsum(dim=1) - 1).clamp(min=0),
+            logits_to_keep=answers.shape[1],
+            use_cache=False,
+        ).logits
+        return cross_entropy(logits.flatten(0, 1).float(), self._tensor(answers).flatten())
+
+    def answer(self, prompt: Prompt, query: Query, beam: int | None = None) -> Ints:
+        with torch.no_grad():
+            return self.decode(self.read(self.embed(prompt)), query, beam)
+
+    def embed(self, prompt: Prompt) -> Tensor:
+        return self.network.get_input_embeddings()(self._tensor(prompt))
+
+    def read(self, embeddings: Tensor) -> Reading:
+        return self._run(inputs_embeds=embeddings[None], logits_to_keep=1, use_cache=True)
+
+    def decode(self, reading: Reading, query: Query, beam: int | None = None) -> Ints:
+        def next_code(prefixes: Ints) -> Floats:
+            logits = self._continue(reading, self._tokens(prefixes), 1)[:, -1]
+            odds = logits[:, self._token_of[prefixes.shape[1]]].double().softmax(dim=1)
+            return np.asarray(odds.cpu().numpy())
+
+        settings = self.decoder.settings.model_copy(update={"beam": beam} if beam else {})
+        with torch.no_grad():
+            return replace(self.decoder, settings=settings).decode(Belief(next_code), query)[0]
+
+    def surprise(self, reading: Reading, item: int) -> Tensor:
+        """−log p of an answer, with a gradient back to the embeddings that were read."""
+        answer = self._answers[item]
+        logits = self._continue(reading, answer[None, :-1], 0)[0]
+        return cross_entropy(logits.float(), self._tensor(answer), reduction="sum")
+
+    def state(self) -> State:
+        weights = nested("weights", to_state(trainable(self.network)))
+        return {"recipe": to_json(asdict(self.recipe)), "known": self.decoder.known_ids, **weights}
+
+    @classmethod
+    def restore(cls, items: Items, decoding: Decoding, state: State, device: str | None) -> Self:
+        speaker = cls(items, decoding, Recipe(**from_json(state["recipe"])), state["known"], device)
+        speaker.recall(state)
+        return speaker
+
+    def recall(self, state: State) -> None:
+        load_state(trainable(self.network), part("weights", state))
+
+    def _continue(self, reading: Reading, tokens: Ints, last: int) -> Tensor:
+        """Logits after the prompt, and after the `last` (0: all) of each row of tokens."""
+        logits = reading.logits.expand(len(tokens), -1, -1)
+        if not tokens.shape[1]:
+            return logits
+        # A layer's cache is replaced as it grows, never changed, so shallow copies can branch.
+        cache = copy(reading.cache)
+        cache.layers = [copy(layer) for layer in cache.layers]
+        cache.batch_repeat_interleave(len(tokens))
+        more = self._run(input_ids=self._tensor(tokens), cache=cache, logits_to_keep=last)
+        return torch.cat([logits, more.logits], dim=1)
+
+    def _run(self, **inputs: Any) -> Any:
+        with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
+            return self.network(**inputs)
+
+    def _tokens(self, codes: Ints) -> Ints:
+        tokens = np.empty_like(codes)
+        for level, column in enumerate(codes.T):
+            # A suffix past the vocabulary that was taught is read as the last one in it.
+            tokens[:, level] = self._token_of[level].take(column, mode="clip")
+        return tokens
+
+    def _tensor(self, numbers: Prompt | Ints) -> Tensor:
+        return torch.tensor(numbers, device=self.device)
+
+
+def too_long(prompt: Prompt, limit: int, remedy: str) -> InputError:
+    return InputError(f"A prompt has {len(prompt):,} tokens, and the limit is {limit:,}.", remedy)

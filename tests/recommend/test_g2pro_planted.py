@@ -1,0 +1,76 @@
+"""A user has been to eight places. One of them, at random, has an edge to the next place."""
+
+import numpy as np
+import pytest
+
+from geosid.config.models import Decoding
+from geosid.query.items import Items
+from geosid.recommend.g2pro.attribution import label_hints
+from geosid.recommend.g2pro.graph import KINDS, SharedEdges, UserGraph
+from geosid.recommend.g2pro.prompting import Prompter
+from geosid.recommend.g2pro.selector import Selector
+from geosid.recommend.llm.loading import Recipe
+from geosid.recommend.llm.speaker import Speaker
+from geosid.recommend.log import Query, Visits
+from geosid.recommend.side_inputs import SideInputs
+from geosid.recommend.training import train
+from tests.support.routines import places
+from tests.support.tiny_qwen import build_tiny_qwen
+
+pytestmark = pytest.mark.xdist_group("torch")
+
+ITEMS = Items(places(10, category=None), {"a": 3})
+VISITS = 8
+
+
+def example(seed):
+    """The query, its graph, the node whose hint gives the answer away, and the answer."""
+    rng = np.random.default_rng(seed)
+    visited, times = rng.permutation(10)[:VISITS], 60.0 * np.arange(VISITS)
+    events = SideInputs().events_before("u", 0)
+    query = Query(f"u{seed}", 600.0, Visits(visited, times, times), events, ())
+    # Every hint names some place, and only the wording tells which to believe.
+    kinds, telling = np.full(VISITS, KINDS.index("near")), rng.integers(VISITS)
+    kinds[telling] = KINDS.index("transition")
+    others = (visited + rng.integers(1, 10, VISITS)) % 10
+    shared = SharedEdges(ITEMS, np.column_stack([visited, others, kinds]), KINDS[:3])
+    return query, UserGraph(shared, query.history), visited[telling], others[telling]
+
+
+def test_g2pro_finds_and_selects_the_planted_hint(tmp_path):
+    phrases = [f"{words} {n}\n" for words in ("Others go on to", "Near") for n in range(10)]
+    phrases += [": Visits: 1, last Thu 0. ", "\nWhich place is next?\nThu 0:"]
+    folder = build_tiny_qwen(tmp_path, causal=True, hidden_size=32, initializer_range=0.1)
+    speaker = Speaker(
+        ITEMS, Decoding(), Recipe(str(folder), None, "", 0, [], 1), ITEMS.item_id, "cpu"
+    )
+    # One token for each phrase keeps the prompts short.
+    speaker.tokenizer.add_tokens([*phrases, "Candidates: ", "History:\nThu 0:"])
+    speaker.network.resize_token_embeddings(len(speaker.tokenizer), mean_resizing=False)
+    prompter = Prompter(ITEMS, speaker, 1, 999)
+
+    def loss(seeds):
+        """A real model has learned to read before it is tuned. This one must be taught."""
+        examples = [example(1000 + seed) for seed in seeds]
+        prompts = [
+            prompter.write(query, graph, graph.nodes).tokens for query, graph, *_ in examples
+        ]
+        return speaker.loss(prompts, np.array([answer for *_, answer in examples]))
+
+    train(speaker.network, loss, None, examples=1600, batch_size=16, epochs=1, learning_rate=0.01)
+
+    taught, found = [], 0
+    for query, graph, telling, answer in map(example, range(60)):
+        labels = {
+            n: is_useful
+            for n, _, is_useful in label_hints(speaker, prompter, query, graph, answer, 30)
+        }
+        taught.append((query, graph, labels))
+        found += [node for node in labels if labels[node]] == [telling]
+    selector = Selector(ITEMS, VISITS)
+    selector.fit(taught)
+    fresh = [example(seed) for seed in range(100, 160)]
+    picked = sum(
+        selector.select(query, graph, 1) == [telling] for query, graph, telling, _ in fresh
+    )
+    assert min(found, picked) >= 50  # Of 60. Chance gives about 7.
