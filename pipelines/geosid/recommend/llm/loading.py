@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import hf_hub_download
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
@@ -30,10 +31,11 @@ def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
     logging.disable_progress_bar()
     logging.set_verbosity_error()
     is_folder = Path(recipe.model).is_absolute()
-    safely = {"revision": None if is_folder else recipe.fingerprint, "trust_remote_code": False}
     # Frozen weights need no more bits than they are multiplied in.
     dtype = torch.bfloat16 if recipe.lora_rank and has_bfloat16(device) else torch.float32
     try:
+        commit = None if is_folder else recipe.fingerprint or _newest_commit(recipe.model)
+        safely = {"revision": commit, "trust_remote_code": False}
         network = AutoModelForCausalLM.from_pretrained(
             recipe.model, use_safetensors=True, dtype=dtype, **safely
         )
@@ -45,7 +47,7 @@ def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
             f"Set {recipe.setting} to a causal language model with safetensors weights: "
             "a hub name that this machine can download, or a folder.",
         ) from None
-    found = fingerprint_folder(Path(recipe.model)) if is_folder else network.config._commit_hash
+    found = commit or fingerprint_folder(Path(recipe.model))
     if recipe.fingerprint not in (None, found):
         raise InputError(
             f"The model in {recipe.model} has changed since it was tuned.",
@@ -62,6 +64,11 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _newest_commit(model: str) -> str:
+    """The hub's cache names a snapshot after its commit."""
+    return Path(hf_hub_download(model, "config.json")).parent.name
 
 
 def _add_tokens(network: Any, tokenizer: Any, tokens: list[str]) -> list[int]:
