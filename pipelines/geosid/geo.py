@@ -7,6 +7,7 @@ EARTH_RADIUS_KM = 6371.0
 _BASE_32 = "0123456789bcdefghjkmnpqrstuvwxyz"
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 
 def haversine_km(lat0: ArrayLike, lon0: ArrayLike, lat: ArrayLike, lon: ArrayLike) -> Floats:
@@ -46,7 +47,7 @@ def positions(vectors: ArrayLike) -> tuple[Floats, Floats]:
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
 
 
-def quadkey(lat: ArrayLike, lon: ArrayLike, level: int) -> NDArray[np.int64]:
+def quadkey(lat: ArrayLike, lon: ArrayLike, level: int) -> Ints:
     """The digits (..., level) of the Web Mercator map tile that holds each position."""
     x = np.add(lon, 180) / 360
     y = 0.5 - np.arcsinh(np.tan(np.radians(lat))) / (2 * np.pi)

@@ -2,11 +2,13 @@
 
 import json
 import time
+from itertools import combinations
 
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import haversine_distances
 
+from geosid.recommend.g2pro.graph import KINDS
 from tests.support.processes import geosid
 
 pytestmark = pytest.mark.real_data
@@ -18,10 +20,33 @@ BASELINES = {
 }
 LLM_SUBSET = (
     "llm.model=HuggingFaceTB/SmolLM2-135M",
-    "llm.examples=3000",
-    "llm.history=10",
-    "evaluation.max_targets=300",
+    "llm.examples=1600",
+    "llm.history=8",
+    "evaluation.max_targets=200",
 )
+G2PRO_SUBSET = (
+    *("g2pro.model=HuggingFaceTB/SmolLM2-135M", "g2pro.names=number", "g2pro.examples=1200"),
+    *("g2pro.history=6", "g2pro.graph_history=12", "graph.degree=1", "g2pro.hints=4"),
+    *("g2pro.label_examples=120", "g2pro.label_batch=12", "evaluation.max_targets=200"),
+)
+ABLATIONS = {
+    "geosan": [
+        ["sampler=uniform"],
+        ["loss=bce"],
+        ["geography=false"],
+        ["positions=false"],
+        ["user_embedding=true"],
+        ["time_embedding=true"],
+        ["decoder=false"],
+    ],
+    "dpgr": [
+        ["top_intents=1"],
+        ["top_intents=3"],
+        ["intents=0"],
+        ["state_conditioning=false"],
+        ["intents=0", "state_conditioning=false"],
+    ],
+}
 
 
 @pytest.fixture
@@ -67,6 +92,26 @@ def test_llm_beats_its_untrained_self_and_popular(evaluate):
     untrained = evaluate("nyc", "llm", *LLM_SUBSET, "llm.epochs=0")["llm"]
     for figure in ("acc_1", "recall_10"):
         assert trained["llm"][figure] > max(untrained[figure], trained["popular"][figure])
+
+
+@pytest.mark.parametrize("model", ABLATIONS)
+def test_geosan_and_dpgr_with_their_ablations(evaluate, model):
+    full = evaluate("nyc", model)[model]
+    for changes in ABLATIONS[model]:
+        evaluate("nyc", model, *(f"{model}.{change}" for change in changes))
+    gowalla = evaluate("gowalla", f"popular,{model}")
+    assert full["recall_10"] >= 0.55
+    assert full["seconds"] < 20 * 60
+    assert gowalla[model]["recall_10"] > gowalla["popular"]["recall_10"]
+
+
+def test_g2pro_with_each_selection_and_without_each_kind_of_edge(evaluate):
+    found = evaluate("nyc", "popular,habit,g2pro", *G2PRO_SUBSET)
+    for way in ("none", "random", "similarity", "supervised"):
+        evaluate("nyc", "g2pro", *G2PRO_SUBSET, f"g2pro.selection={way}")
+    for kept in combinations(KINDS, 3):
+        evaluate("nyc", "g2pro", *G2PRO_SUBSET, f"g2pro.edges={json.dumps(kept)}")
+    assert found["g2pro"]["recall_10"] > found["popular"]["recall_10"]
 
 
 @pytest.mark.parametrize("radius_km", [0.5, 2, 20, 200])

@@ -88,6 +88,23 @@ def test_a_release_with_nothing_to_score(tmp_path, capsys):
     assert "no check-ins" in evaluate(capsys, output, "habit", status=2).err
     publish_routines(tmp_path, checkins=routines().with_columns(split=pl.lit("train")))
     assert "has no target" in evaluate(capsys, output, "habit", status=2).err
+    publish_routines(tmp_path, checkins=routines().with_columns(split=pl.lit("test")))
+    assert "train split is empty" in geosid(capsys, "train", output, status=2).err
+
+
+def test_a_narrow_beam_still_has_recall_at_ten(output, capsys, quick):
+    printed = evaluate(capsys, output, "generative", "--json", sets=[*quick, "generative.beam=1"])
+    [found] = json.loads(printed.out)
+    assert found["recall_10"] == found["acc_1"] > 0
+
+
+def test_a_dpgr_that_learned_from_profiles_is_not_scored_without_them(tmp_path, capsys, quick):
+    output, users = publish_routines(tmp_path), tmp_path / "users.csv"
+    users.write_text("user_id,age\nu1,30\n")
+    evaluate(
+        capsys, output, "dpgr", "--save", sets=[*quick, "dpgr.epochs=1", f"users.path={users}"]
+    )
+    assert "[users]" in evaluate(capsys, output, "dpgr", "--load", "r1", status=2).err
 
 
 def test_compare_adds_generatives_scores(published, capsys, quick, tmp_path):

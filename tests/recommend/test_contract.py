@@ -25,9 +25,11 @@ def lesson_of(output, overrides, checkins=CHECKINS):
     events = checkins.select(
         "user_id", "time", content_id="poi_id", category="poi_id", action="split"
     )
-    items, log = read(output, SideInputs(events))
+    items, log = read(output)
+    log.side = SideInputs(events)
     workshop = Workshop(find_release(open_store(output)), output / "work")
-    return Lesson(items, log.past, model_settings(None, overrides), workshop), log
+    settings = model_settings(None, [*overrides, "events.path=given"])
+    return Lesson(items, log.past, settings, workshop), log
 
 
 @pytest.fixture(scope="module")

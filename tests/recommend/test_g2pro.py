@@ -42,8 +42,9 @@ def test_attribution_matches_finite_differences(setting, monkeypatch):
         inputs = (embeddings * scales).flatten(0, 1)
         inputs = torch.cat([inputs, speaker.embed(answer[:1]).expand(80, -1, -1)], dim=1)
         with torch.no_grad():
-            chances = speaker.network(inputs_embeds=inputs).logits[:, -2:].log_softmax(dim=2)
-        up, down = chances[:, [0, 1], answer].sum(dim=1).view(2, 5, 8)
+            logits = speaker.network.causal(inputs_embeds=inputs).logits
+        chances = logits[:, -2:, speaker.encode("0123456789")].log_softmax(dim=2)
+        up, down = chances[:, [0, 1], [*map(int, speaker.names[item])]].sum(dim=1).view(2, 5, 8)
         return ((up - down) / 0.02).norm(dim=1).numpy()
 
     [said] = speaker.answer(prompt, query, beam=1)
@@ -105,6 +106,10 @@ def test_labels_are_stored_and_a_stopped_run_resumes(spark, tmp_path, capsys, qu
         hints[way] = found["details"]["hints"]
     assert hints == {"none": 0, "random": 2, "similarity": 2, "supervised": pytest.approx(1, abs=1)}
     assert len(calls) == 5
+    cramped = geosid(capsys, "evaluate", *options, "--set", "g2pro.max_tokens=85", status=2)
+    assert "room for a hint" in cramped.err
+    next((output / "models/r1/g2pro.stages").glob("tuned-*/*")).write_text("cut")
+    assert "Delete it" in geosid(capsys, "evaluate", *options, status=1).err
 
 
 @pytest.mark.faults

@@ -41,12 +41,9 @@ def test_g2pro_finds_and_selects_the_planted_hint(tmp_path):
     phrases = [f"{words} {n}\n" for words in ("Others go on to", "Near") for n in range(10)]
     phrases += [": Visits: 1, last Thu 0. ", "\nWhich place is next?\nThu 0:"]
     folder = build_tiny_qwen(tmp_path, causal=True, hidden_size=32, initializer_range=0.1)
-    speaker = Speaker(
-        ITEMS, Decoding(), Recipe(str(folder), None, "", 0, [], 1), ITEMS.item_id, "cpu"
-    )
     # One token for each phrase keeps the prompts short.
-    speaker.tokenizer.add_tokens([*phrases, "Candidates: ", "History:\nThu 0:"])
-    speaker.network.resize_token_embeddings(len(speaker.tokenizer), mean_resizing=False)
+    recipe = Recipe(str(folder), None, "", 0, [*phrases, "Candidates: ", "History:\nThu 0:"], 1)
+    speaker = Speaker(ITEMS, Decoding(), recipe, ITEMS.item_id, "cpu")
     prompter = Prompter(ITEMS, speaker, 1, 999)
 
     def loss(seeds):

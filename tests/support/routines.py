@@ -101,8 +101,8 @@ def _indexes(pois, shards):
             yield to_chunks(name, shard, built)
 
 
-def read(output, side=None):
+def read(output):
     """The release's items and check-ins."""
     stored = find_release(open_store(output))
     items = read_items(stored)
-    return items, read_log(stored, items, side)
+    return items, read_log(stored, items)

@@ -67,6 +67,7 @@ def train(
             facts = {
                 "time": _written(moment),
                 "users": len(queries),
+                "split": settings.evaluation.split,
                 "scores": None
                 if targets is None
                 else score(model, lesson.items, checkins, targets),

@@ -23,8 +23,8 @@ from geosid.codebook.cells import cell_ids
 from geosid.codebook.engines import Blocks
 from geosid.codebook.groups import Groups, by_cell
 from geosid.codebook.places import Keys, Places
-from geosid.codebook.points import Ints, Vectors
-from geosid.geo import Floats, positions, unit_vectors
+from geosid.codebook.points import Vectors
+from geosid.geo import Floats, Ints, positions, unit_vectors
 
 CELL_SAMPLE = 8192  # A cell is clustered on at most this many POIs, so a giant one stalls nothing.
 BUCKETS = 251  # of cells, each fitted as one piece of work

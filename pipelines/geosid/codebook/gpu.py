@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from geosid.codebook.points import Ints, Points, Vectors
+from geosid.codebook.points import Points, Vectors
+from geosid.geo import Ints
 
 MIN_PRODUCTS = 2**27  # Fewer take a CPU a few milliseconds.
 TILE_ROWS = 8192

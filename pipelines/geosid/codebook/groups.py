@@ -9,8 +9,7 @@ from scipy.spatial.distance import cdist
 
 from geosid.codebook.cells import cell_ids, split_cell_ids, table_cell_ids
 from geosid.codebook.places import Places
-from geosid.codebook.points import Ints
-from geosid.geo import Floats, unit_vectors
+from geosid.geo import Floats, Ints, unit_vectors
 
 
 @dataclass(frozen=True)

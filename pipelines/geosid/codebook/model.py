@@ -17,10 +17,10 @@ from geosid.codebook.groups import Groups
 from geosid.codebook.kernel import label
 from geosid.codebook.kmeans import fit_kmeans
 from geosid.codebook.places import Places
-from geosid.codebook.points import Ints, Points, Vectors
+from geosid.codebook.points import Points, Vectors
 from geosid.codebook.sample import Sample, draw_sample
 from geosid.config.stages import CodebookSettings
-from geosid.geo import Floats
+from geosid.geo import Floats, Ints
 from geosid.vectors import to_lists, to_matrix
 
 log = logging.getLogger(__name__)

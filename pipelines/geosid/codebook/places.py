@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 
 from geosid.codebook.kernel import label
-from geosid.codebook.points import Ints, Points, Vectors, unit_rows
-from geosid.geo import Floats
+from geosid.codebook.points import Points, Vectors, unit_rows
+from geosid.geo import Floats, Ints
 from geosid.vectors import to_matrix
 
 Keys = NDArray[np.uint64]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from geosid.geo import Ints
+
 Vectors = NDArray[np.float32]
-Ints = NDArray[np.int64]
 
 # Below this a residual is rounding noise, which has no direction worth clustering.
 ZERO_NORM = 1e-4

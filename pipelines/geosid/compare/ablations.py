@@ -9,10 +9,11 @@ from geosid.codebook.engines import on_threads
 from geosid.codebook.kernel import label
 from geosid.codebook.kmeans import fit_kmeans
 from geosid.codebook.places import Places
-from geosid.codebook.points import Ints, Points, Vectors
+from geosid.codebook.points import Points, Vectors
 from geosid.codebook.sample import draw_sample
 from geosid.compare.geography import Frame, Mix, local_frame, rotate
 from geosid.config.stages import CodebookSettings
+from geosid.geo import Ints
 
 View = Callable[[Places], Points]  # what a layer clusters
 

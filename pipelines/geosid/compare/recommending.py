@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from geosid.codebook.points import Ints
 from geosid.compare.statistics import Figures
 from geosid.config.models import ModelSettings
+from geosid.geo import Ints
 from geosid.query.items import CODES, Items, read_items
 from geosid.recommend.log import read_log
 from geosid.recommend.recommender import Lesson

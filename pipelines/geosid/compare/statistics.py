@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geosid.codebook.points import Ints
-from geosid.geo import Floats, haversine_km, positions, unit_vectors
+from geosid.geo import Floats, Ints, haversine_km, positions, unit_vectors
 
 Figures = dict[str, float | None]
 

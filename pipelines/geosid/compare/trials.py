@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from geosid.codebook.places import hash_ids, pack
-from geosid.codebook.points import Ints
 from geosid.compare.methods import METHODS
 from geosid.compare.statistics import Figures, Summary, measure, summarise
 from geosid.config.stages import CodebookSettings
-from geosid.geo import Floats
+from geosid.geo import Floats, Ints
 
 
 @dataclass(frozen=True)

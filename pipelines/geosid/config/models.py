@@ -75,7 +75,7 @@ class G2proSettings(LlmSettings):
     """AdamW's peak rate in tuning."""
     names: Literal["sid", "number"] = "sid"
     """A POI appears as its Semantic ID, or as its `item_id`."""
-    graph_history: int = Field(default=40, ge=1, le=200)
+    graph_history: int = Field(default=40, ge=1, le=100)
     """How many of the user's last check-ins the graph grows from."""
     edges: tuple[EdgeKind, ...] = get_args(EdgeKind)
     """The kinds of edge that the selector and the hints have. Labels are made with all."""
@@ -94,11 +94,11 @@ class G2proSettings(LlmSettings):
 class GraphSettings(Section):
     near_km: float = Field(default=0.5, ge=0.01, le=1000)
     """POIs within this distance are near."""
-    category_km: float = Field(default=10, ge=0.01, le=1000)
+    category_km: float = Field(default=10.0, ge=0.01, le=1000)
     """POIs of one category are joined within this distance."""
     transition_users: int = Field(default=2, ge=1)
     """A move from one POI to another is an edge once so many users made it in train."""
-    degree: int = Field(default=2, ge=1, le=10)
+    degree: int = Field(default=2, ge=1, le=5)
     """The most edges of each kind that leave a POI: the nearest, or the commonest."""
 
 
@@ -125,11 +125,11 @@ class GeosanSettings(Section):
     """Add one for each check-in's hour of the week."""
     decoder: bool = True
     """Use the target-aware decoder. Without it, `geosid train` also stores a FAISS index."""
-    dropout: float = Field(default=0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
     """Of the encoder's input."""
-    epochs: int = Field(default=10, ge=1)
+    epochs: int = Field(default=14, ge=1)
     """Passes over the examples."""
-    learning_rate: float = Field(default=0.01, gt=0)
+    learning_rate: float = Field(default=0.015, gt=0)
     """AdamW's peak rate."""
     batch_size: int = Field(default=32, ge=1)
     """Sequences per step."""
@@ -144,13 +144,13 @@ class DpgrSettings(Section):
     """Its depth."""
     history: int = Field(default=48, ge=1, le=1024)
     """How many check-ins and events it reads."""
-    intents: int = Field(default=256, ge=0, le=4096)
-    """The size of the intent codebook. 0 gives each user one vector, with no intents."""
-    top_intents: int = Field(default=3, ge=1)
-    """How many intents' vectors are searched: the paper's K."""
+    intents: int = Field(default=32, ge=0, le=4096)
+    """The size of the intent codebook; the paper has 256. 0 gives one vector and no intents."""
+    top_intents: int = Field(default=8, ge=1)
+    """How many intents' vectors are searched: the paper's K, which it sets to 3."""
     state_conditioning: bool = True
     """Let the target's context weigh the history, steer attention and sum it up."""
-    session: int = Field(default=4, ge=1, le=64)
+    session: int = Field(default=2, ge=1, le=64)
     """An example predicts a check-in and those after it in its trajectory, this many in all."""
     epochs: int = Field(default=2, ge=1)
     """Passes over the examples."""

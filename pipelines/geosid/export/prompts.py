@@ -6,9 +6,8 @@ import polars as pl
 
 from geosid.export.dataset import SPLITS, Dataset, Files, as_json, as_json_array
 from geosid.export.tables import vocabulary
-from geosid.geo import geohash
-from geosid.query.items import Ints
-from geosid.recommend.prompts import INSTRUCTION, history_prompt
+from geosid.geo import Ints, geohash
+from geosid.recommend.prompts import alpaca, history_prompt
 
 Examples = Iterator[dict[str, str]]
 
@@ -25,13 +24,9 @@ def llama_factory(data: Dataset) -> Files:
     def examples(rows: Ints) -> Examples:
         for row in rows:
             prompt = history_prompt(log.query(row), sids, HISTORY)
-            yield {
-                "instruction": INSTRUCTION,
-                "input": prompt,
-                "output": sids[log.visits.item[row]],
-            }
+            yield alpaca(prompt, sids[log.visits.item[row]])
 
-    yield from _alpaca(data, data.name, examples)
+    yield from _split_files(data, data.name, examples)
 
 
 def pro_geo(data: Dataset) -> Files:
@@ -50,20 +45,15 @@ def pro_geo(data: Dataset) -> Files:
         counts = asked.group_by(pl.all()).len().sort("len", "sid", descending=[True, False])
         lists = counts.group_by("query", "area").agg(pl.col("sid").head(LONGEST_LIST))
         for query, here, sids in lists.sort("query", "area").iter_rows():
-            yield {
-                "instruction": SEARCH_INSTRUCTION,
-                "input": f"Query:{query}, {city}GeoHash:{here}",
-                "output": f"SID list:{','.join(sids)}",
-            }
+            asking = f"Query:{query}, {city}GeoHash:{here}"
+            yield alpaca(asking, f"SID list:{','.join(sids)}", SEARCH_INSTRUCTION)
 
-    yield from _alpaca(data, f"{data.name}_search", examples)
+    yield from _split_files(data, f"{data.name}_search", examples)
 
 
-def _alpaca(data: Dataset, name: str, examples: Callable[[Ints], Examples]) -> Files:
-    """Every train check-in that has a history, but only the protocol's targets after that."""
+def _split_files(data: Dataset, name: str, examples: Callable[[Ints], Examples]) -> Files:
     for split in SPLITS:
-        rows = data.log.examples(split) if split == "train" else data.log.targets(split)
-        yield f"{name}.{split}.json", as_json_array(examples(rows))
+        yield f"{name}.{split}.json", as_json_array(examples(data.log.prompted(split)))
     listing = {f"{name}_{split}": {"file_name": f"{name}.{split}.json"} for split in SPLITS}
     # Not `dataset_info.json` itself, which in LLaMA-Factory's folder lists the user's own sets.
     yield f"{name}.dataset_info.json", as_json(listing)

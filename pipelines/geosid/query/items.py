@@ -6,13 +6,10 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from geosid.geo import Floats, haversine_km
+from geosid.geo import Floats, Ints, haversine_km
 from geosid.query.trie import Trie
 from geosid.release.reader import StoredRelease
-
-Ints = NDArray[np.int64]
 
 CODES = ("code_1", "code_2", "code_3", "suffix")
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from geosid.embedding.encoder import Encoder
 from geosid.embedding.pinning import require_pinned
 from geosid.errors import InputError
-from geosid.geo import EARTH_RADIUS_KM, Floats, unit_vectors
+from geosid.geo import EARTH_RADIUS_KM, Floats, Ints, unit_vectors
 from geosid.index.chunks import load_shards
 from geosid.query.answers import COLUMNS, Position, require_position, unknown_poi, with_distance
-from geosid.query.items import Ints, Items
+from geosid.query.items import Items
 from geosid.release.reader import StoredRelease
 
 Vector = NDArray[np.float32]

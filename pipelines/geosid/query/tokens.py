@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from geosid.errors import InputError
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 
 
 def token_ids(items: Items, tokenizer: Any) -> Ints:

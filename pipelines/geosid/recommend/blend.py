@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 from geosid.config.models import ModelSettings
 from geosid.errors import InputError
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.recommend.counting import Habit
 from geosid.recommend.generative.model import Generative
 from geosid.recommend.log import Query

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from geosid.config.models import ModelSettings
-from geosid.geo import Floats, unit_vectors
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints, unit_vectors
+from geosid.query.items import Items
 from geosid.recommend.log import Query
 from geosid.recommend.recommender import Lesson, State
 from geosid.recommend.revisits import habit_weights

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from geosid.config.models import ModelSettings
+from geosid.errors import InputError
 from geosid.query.items import read_items
 from geosid.recommend.log import Log, read_log
 from geosid.recommend.recommender import Lesson, Workshop
@@ -16,9 +17,10 @@ def read_course(
     say: Callable[[str], object],
 ) -> tuple[Lesson, Log]:
     """What the models may learn from, and every check-in."""
-    release = workshop.release
-    items, side = read_items(release), None
-    if "dpgr" in models and release.manifest.counts.get("checkins_kept"):
-        side = read_side_inputs(settings, release.table("checkins", ["user_id"])["user_id"], say)
-    checkins = read_log(release, items, side)
+    items = read_items(workshop.release)
+    checkins = read_log(workshop.release, items)
+    if not (checkins.frame["split"] == "train").any():
+        raise InputError("The release's train split is empty.", "Change trajectories.split.")
+    if "dpgr" in models:
+        checkins.side = read_side_inputs(settings, checkins.frame["user_id"], say)
     return Lesson(items, checkins.past, settings, workshop), checkins

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from geosid.config.models import Decoding
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.query.trie import Trie
 from geosid.recommend.log import Query
 

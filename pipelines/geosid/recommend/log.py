@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from geosid.errors import InputError
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.recommend.side_inputs import Events, SideInputs
 from geosid.release.reader import StoredRelease
 
@@ -67,7 +67,7 @@ class Log:
 
     def __init__(self, checkins: pl.DataFrame, side: SideInputs | None = None) -> None:
         """From the columns of the `checkins` table, with `item`."""
-        self._side = side or SideInputs()
+        self.side = side or SideInputs()
         row = pl.int_range(pl.len())
         self.frame = checkins.sort("user_id", "time", "item").with_columns(row=row)
         self.frame = self.frame.with_columns(
@@ -100,10 +100,14 @@ class Log:
         rows = self._rows(split, pl.col("moment_start") > pl.col("user_start"))
         return np.sort(rows[np.argsort(-self.visits.time[rows], kind="stable")[:latest]])
 
+    def prompted(self, split: str, latest: int | None = None) -> Ints:
+        """For files of prompts: train's examples, but after that only the targets."""
+        return self.examples(split, latest) if split == "train" else self.targets(split)
+
     @cached_property
     def past(self) -> "Log":
         """What a model may learn from and be tuned on."""
-        return Log(self.frame.filter(pl.col("split") != "test"), self._side)
+        return Log(self.frame.filter(pl.col("split") != "test"), self.side)
 
     def train_counts(self, items: Items) -> Ints:
         return np.bincount(self.visits.item[self._rows("train")], minlength=len(items))
@@ -113,14 +117,14 @@ class Log:
             self.frame.item(int(row), "user_id"),
             self.visits[self.user_start[row] : stop],
         )
-        events = self._side.events_before(user, time)
-        return Query(user, time, history, events, self._side.profile(user))
+        events = self.side.events_before(user, time)
+        return Query(user, time, history, events, self.side.profile(user))
 
     def _rows(self, split: str, *conditions: pl.Expr) -> Ints:
         return self.frame.filter(*conditions, split=split)["row"].to_numpy()
 
 
-def read_log(release: StoredRelease, items: Items, side: SideInputs | None = None) -> Log:
+def read_log(release: StoredRelease, items: Items) -> Log:
     count = release.manifest.counts.get("checkins_kept", 0)
     if not count:
         raise InputError("The release has no check-ins.", "Add [checkins] and run geosid again.")
@@ -130,4 +134,4 @@ def read_log(release: StoredRelease, items: Items, side: SideInputs | None = Non
             "Publish fewer to another output, with filter.window_days.",
         )
     numbers = items.frame.select("poi_id").with_row_index("item")
-    return Log(release.table("checkins").join(numbers, "poi_id").drop("poi_id"), side)
+    return Log(release.table("checkins").join(numbers, "poi_id").drop("poi_id"))

@@ -16,6 +16,11 @@ def history_prompt(query: Query, sids: Sequence[str], length: int) -> str:
     return "\n".join([*lines, f"{when(query.local_time)}:"])
 
 
+def alpaca(prompt: str, answer: str, instruction: str = INSTRUCTION) -> dict[str, str]:
+    """A record as LLaMA-Factory reads it."""
+    return {"instruction": instruction, "input": prompt, "output": answer}
+
+
 def when(local_time: float) -> str:
     day, hour = divmod(int(hour_of_week(local_time)), 24)
     return f"{_DAYS[day]} {hour}"

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from geosid.config.models import ModelSettings
 from geosid.errors import InputError
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.log import Log, Query
 from geosid.release.reader import StoredRelease
 

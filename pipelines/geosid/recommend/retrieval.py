@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from geosid.geo import Floats
-from geosid.query.items import Ints
+from geosid.geo import Floats, Ints
 from geosid.recommend.log import Query
 
 Vectors = NDArray[np.float32]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.recommend.log import DAY, HOUR, Query, hour_of_week
 
 LONGEST_HISTORY = 2000

@@ -8,7 +8,8 @@ import polars as pl
 
 from geosid.config.models import EvaluationSettings
 from geosid.errors import InputError
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.log import Log
 from geosid.recommend.recommender import Detailed, Recommender
 
@@ -41,7 +42,7 @@ def judge(model: Recommender, items: Items, checkins: Log, targets: Ints) -> pl.
         rows.append((query.user_id, bool(item in query.history.item), float(rank), float(km)))
         log.info("ranking %d of %d", number + 1, len(targets))
     rank_of = pl.col("rank")
-    cuts = [cut for cut in CUTS if cut <= model.depth]
+    cuts = [cut for cut in CUTS if cut <= max(model.depth, 10)]
     return pl.DataFrame(rows, ["user_id", "is_revisit", "rank", "km_10"], orient="row").select(
         "user_id",
         "is_revisit",

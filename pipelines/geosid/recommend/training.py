@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from geosid.errors import GeosidError, InputError
-from geosid.query.items import Ints
+from geosid.geo import Ints
 from geosid.recommend.recommender import State
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from geosid.query.items import Ints
+from geosid.geo import Ints
 
 
 class Vocabulary:

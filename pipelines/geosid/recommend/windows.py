@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from geosid.query.items import Ints
+from geosid.geo import Ints
 from geosid.recommend.log import Log
 
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, normalize, one_hot
 
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.dpgr.sequences import Words, kinds_of
 from geosid.recommend.training import train
 

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from geosid.config.models import DpgrSettings, ModelSettings
-from geosid.query.items import Ints, Items
+from geosid.errors import InputError
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.dpgr.intents import IntentCoder, code_quality
 from geosid.recommend.dpgr.network import Network
 from geosid.recommend.dpgr.sequences import Sequencer, Words
@@ -102,6 +104,12 @@ class Dpgr:
         trained, words = from_json(state["facts"])
         own = DpgrSettings(**trained | {"top_intents": settings.dpgr.top_intents})
         model = cls(items, own, Words(*map(Vocabulary, words)), settings.evaluation.device)
+        for section, learned in (("events", model.words.contents), ("users", model.words.traits)):
+            if learned.values and not getattr(settings, section):
+                raise InputError(
+                    f"This dpgr learned from [{section}], and the settings have none.",
+                    "Give the settings file that it was trained with.",
+                )
         load_state(model._weights(), part("weights", state))
         return model
 

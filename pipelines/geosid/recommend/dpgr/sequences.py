@@ -9,8 +9,8 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from geosid.geo import quadkey
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints, quadkey
+from geosid.query.items import Items
 from geosid.recommend.log import Log, Query, hour_of_week
 from geosid.recommend.vocabulary import Vocabulary
 from geosid.sources.schemas import PROFILE

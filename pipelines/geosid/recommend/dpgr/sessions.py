@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from geosid.query.items import Ints
+from geosid.geo import Ints
 from geosid.recommend.log import Log
 
 

@@ -29,7 +29,7 @@ def shared_edges(places: DataFrame, checkins: DataFrame, settings: GraphSettings
 
 
 def _transitions(places: DataFrame, checkins: DataFrame, settings: GraphSettings) -> DataFrame:
-    """Counted in users, so that no edge is one person's habit, or one example's own answer."""
+    """Counted in users, so that no edge is one person's habit."""
     following = F.lead("item_id").over(
         Window.partitionBy("trajectory_id").orderBy("time", "poi_id")
     )

@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 
 from geosid.config.models import EdgeKind
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.log import Visits
 
 KINDS: tuple[EdgeKind, ...] = get_args(EdgeKind)

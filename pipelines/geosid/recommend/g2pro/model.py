@@ -1,6 +1,7 @@
 """G²PRO's stages in order, and inference: select, prompt and decode."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ import numpy as np
 import torch
 
 from geosid.config.models import G2proSettings, LlmSettings, ModelSettings
-from geosid.digests import digest
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.g2pro.graph import SharedEdges, UserGraph
 from geosid.recommend.g2pro.prompting import Hinted, Prompter
 from geosid.recommend.g2pro.selector import Selector
@@ -20,9 +21,11 @@ from geosid.recommend.g2pro.teaching import gradient_labels, simple_labels
 from geosid.recommend.llm.loading import Recipe
 from geosid.recommend.llm.speaker import Speaker
 from geosid.recommend.log import Log, Query
-from geosid.recommend.prompts import INSTRUCTION
+from geosid.recommend.prompts import alpaca
 from geosid.recommend.recommender import Lesson, State, from_json, nested, part, to_json
 from geosid.recommend.training import load_state, to_state, trainable
+
+log = logging.getLogger(__name__)
 
 _TUNED_BY = {*LlmSettings.model_fields, "names"} - {"beam", "resolve"}
 _LABELLED_BY = {"graph_history", "label_examples", "label_batch", "max_tokens", "resolve"}
@@ -50,8 +53,8 @@ class G2pro:
         evaluation, stages = lesson.settings.evaluation, Stages(lesson.workshop)
         facts: dict[str, float] = {}
         torch.manual_seed(evaluation.seed)
-        tokens = items.vocabulary if settings.names == "sid" else []
-        digits = len(str(items.item_id.max() * 3 // 2))  # with room for POIs to come
+        room = len(str(items.item_id.max() * 3 // 2))  # also for POIs to come
+        tokens, digits = (items.vocabulary, 0) if settings.names == "sid" else ([], room)
         recipe = Recipe(settings.model, None, "g2pro.model", settings.lora_rank, tokens, digits)
         speaker = Speaker(items, settings, recipe, np.sort(items.item_id), evaluation.device)
         with _timed(facts, "graph"):
@@ -64,7 +67,7 @@ class G2pro:
 
         with _timed(facts, "tuning"):
             tuned_by = settings.model_dump(include=_TUNED_BY), speaker.recipe.fingerprint
-            speaker.recall(stages.tuned(tuning := digest(tuned_by, evaluation.seed), tune))
+            speaker.recall(stages.tuned(tuning := (tuned_by, evaluation.seed), tune))
         model.facts = facts
         if settings.selection not in ("gradient", "supervised"):
             return model
@@ -73,8 +76,8 @@ class G2pro:
             if settings.selection == "supervised":
                 labels = simple_labels(model, past, rows)
             else:
-                labelled_by = settings.model_dump(include=_LABELLED_BY), lesson.settings.graph
-                labels = gradient_labels(model, past, rows, stages, digest(tuning, labelled_by))
+                labelled_by = settings.model_dump(include=_LABELLED_BY), dict(lesson.settings.graph)
+                labels = gradient_labels(model, past, rows, stages, (tuning, labelled_by))
         useful = [is_useful for nodes in labels.values() for is_useful in nodes.values()]
         facts |= {"labelled_hints": len(useful), "useful_hints": sum(useful)}
         with _timed(facts, "selector"):
@@ -107,21 +110,16 @@ class G2pro:
 
     def exports(self, checkins: Log) -> dict[str, bytes]:
         """Prompts with their hints, as LLaMA-Factory reads them."""
-        files = {}
-        for split in ("train", "validation", "test"):
-            is_train, latest = split == "train", self.settings.examples
-            examples = [
-                {
-                    "instruction": INSTRUCTION,
-                    "input": self.prompt(checkins.query(row)).text,
-                    "output": self.speaker.names[checkins.visits.item[row]],
-                }
-                for row in (
-                    checkins.examples(split, latest) if is_train else checkins.targets(split)
-                )
-            ]
-            files[f"prompts.{split}.json"] = json.dumps(examples, ensure_ascii=False).encode()
-        return files
+
+        def examples(split: str) -> Iterator[dict[str, str]]:
+            rows = checkins.prompted(split, self.settings.examples)
+            for number, row in enumerate(rows, start=1):
+                log.info("%s prompt %d of %d", split, number, len(rows))
+                text = self.prompt(checkins.query(row)).text
+                yield alpaca(text, self.speaker.names[checkins.visits.item[row]])
+
+        splits = "train", "validation", "test"
+        return {f"prompts.{s}.json": json.dumps([*examples(s)]).encode() for s in splits}
 
     def state(self) -> State:
         own: State = {"settings": to_json(self.settings.model_dump()), "edges": self.shared.rows}
@@ -160,7 +158,6 @@ class G2pro:
 
 
 def _label_examples(past: Log, count: int) -> Ints:
-    """Drawn from all of train, so that few are ones whose answer tuning has just taught."""
     return np.sort(np.random.default_rng(0).permutation(past.examples("train"))[:count])
 
 

@@ -17,7 +17,7 @@ from geosid.recommend.training import train
 WIDTH, HEADS, LAYERS = 64, 4, 2
 RELATIONS = 2 * len(KINDS) + 1  # each kind, out and in, and a node to itself
 FEATURES = 6 + RELATIONS
-STEPS = 400  # at least, however few the labels
+EPOCHS = 10
 
 Example = tuple[Query, UserGraph, Mapping[int, bool]]
 
@@ -73,7 +73,7 @@ class Selector(nn.Module):  # type: ignore[misc]
             None,
             examples=len(examples),
             batch_size=4,
-            epochs=min(max(4 * STEPS // max(len(examples), 1), 5), 15),
+            epochs=EPOCHS,
             learning_rate=0.003,
         )
 
@@ -88,8 +88,9 @@ class Selector(nn.Module):  # type: ignore[misc]
         features = np.hstack([self._habits(query, graph), np.log1p(relations.sum(axis=1))])
         kinds = self._tensor(self._items.codes[graph.nodes, :1])
         nodes = self.features(self._tensor(features).float()) + self.kind(kinds)
+        typed_edges = self._tensor(relations)
         for layer in self.layers:
-            nodes = layer(nodes, self._tensor(relations))
+            nodes = layer(nodes, typed_edges)
 
         recent = query.history[-self._history :]
         day, hour = np.divmod(hour_of_week(np.append(recent.local_time, query.local_time)), 24)

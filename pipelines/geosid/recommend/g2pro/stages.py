@@ -12,7 +12,7 @@ import polars as pl
 from geosid.config.models import ModelSettings
 from geosid.digests import digest
 from geosid.errors import CorruptReleaseError
-from geosid.query.items import Ints
+from geosid.geo import Ints
 from geosid.recommend.g2pro.graph import KINDS
 from geosid.recommend.publishing import as_parquet
 from geosid.recommend.recommender import State, Workshop
@@ -22,6 +22,9 @@ from geosid.release.tables import TableFolder
 log = logging.getLogger(__name__)
 
 FOLDER = "g2pro.stages"
+REMEDY = "Delete it, and it is made again."
+VERSION = 1
+"""Part of every stage's name: raise it when the same settings give another result."""
 
 
 class Stages:
@@ -33,7 +36,7 @@ class Stages:
 
     def edges_key(self, settings: ModelSettings) -> str:
         """Where the shared edges are. Spark writes them unless they are there."""
-        key = f"edges-{digest(settings.graph.model_dump())}.parquet"
+        key = f"edges-{digest(VERSION, settings.graph.model_dump())}.parquet"
         self._table(key, "edges", lambda: self._find_edges(settings))
         return f"{self._folder}/{key}"
 
@@ -43,17 +46,20 @@ class Stages:
         rows = self._read(self.edges_key(settings)).sort("source", "kind", "rank")
         return rows.select("source", "target", kind).to_numpy().astype(np.int64)
 
-    def tuned(self, fingerprint: str, tune: Callable[[], State]) -> State:
-        release, name = self._release, f"{FOLDER}/tuned-{fingerprint}"
+    def tuned(self, basis: object, tune: Callable[[], State]) -> State:
+        release, name = self._release, f"{FOLDER}/tuned-{digest(VERSION, basis)}"
         folder = model_folder(release.manifest.release_id, name)
         if f"{folder}/{MODEL_FILE}" not in release.store.modified(folder):
             save_model(release, name, tune(), 0)
-        return load_model(release, name, release.manifest.release_id, np.inf)
+        try:
+            return load_model(release, name, release.manifest.release_id, np.inf)
+        except CorruptReleaseError as error:
+            raise CorruptReleaseError(error.cause, REMEDY) from None
 
-    def labels(
-        self, fingerprint: str, part: int, label: Callable[[], pl.DataFrame]
-    ) -> pl.DataFrame:
-        return self._table(f"labels-{fingerprint}/part-{part:05d}.parquet", "hint_labels", label)
+    def labels(self, basis: object, part: int, label: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        return self._table(
+            f"labels-{digest(VERSION, basis)}/part-{part:05d}.parquet", "hint_labels", label
+        )
 
     def _table(self, name: str, table: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         key = f"{self._folder}/{name}"
@@ -68,8 +74,7 @@ class Stages:
         try:
             return pl.read_parquet(io.BytesIO(b"".join(store.stream(key))))
         except pl.exceptions.PolarsError:
-            remedy = "Delete it, and it is made again."
-            raise CorruptReleaseError(f"{store.location}/{key} is damaged.", remedy) from None
+            raise CorruptReleaseError(f"{store.location}/{key} is damaged.", REMEDY) from None
 
     def _find_edges(self, settings: ModelSettings) -> pl.DataFrame:
         from geosid.recommend.g2pro.edges import shared_edges

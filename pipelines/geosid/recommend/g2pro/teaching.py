@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from geosid.query.items import Ints
+from geosid.errors import InputError
+from geosid.geo import Ints
 from geosid.recommend.g2pro.attribution import label_hints
 from geosid.recommend.g2pro.graph import SharedEdges, UserGraph
 from geosid.recommend.g2pro.stages import Stages
@@ -33,9 +34,7 @@ def simple_labels(model: "G2pro", past: Log, rows: Ints) -> Labels:
     return labels
 
 
-def gradient_labels(
-    model: "G2pro", past: Log, rows: Ints, stages: Stages, fingerprint: str
-) -> Labels:
+def gradient_labels(model: "G2pro", past: Log, rows: Ints, stages: Stages, basis: object) -> Labels:
     """On the whole graph, whichever kinds of edge the selector is given."""
     shared, item_id = SharedEdges(model.items, model.shared.rows), model.items.item_id
 
@@ -62,7 +61,9 @@ def gradient_labels(
     for start in range(0, len(rows), PART_EXAMPLES):
         log.info("labelling example %d of %d", start + 1, len(rows))
         make = partial(label, rows[start : start + PART_EXAMPLES])
-        part = stages.labels(fingerprint, start // PART_EXAMPLES, make)
+        part = stages.labels(basis, start // PART_EXAMPLES, make)
         for row, poi, is_useful in part.select("example", "item_id", "is_useful").iter_rows():
             labels.setdefault(row, {})[item_of[poi]] = is_useful
+    if len(rows) and not labels:
+        raise InputError("No prompt has room for a hint.", "Raise g2pro.max_tokens.")
     return labels

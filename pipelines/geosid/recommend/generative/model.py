@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from geosid.config.models import ModelSettings
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.recommend.decoding import Belief, Decoder
 from geosid.recommend.generative.inputs import Examples, batch_of_one
 from geosid.recommend.generative.network import Network, Shape

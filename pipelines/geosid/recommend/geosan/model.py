@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import embedding
 
 from geosid.config.models import GeosanSettings, ModelSettings
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.recommend.geosan.geography import quadkey_grams
 from geosid.recommend.geosan.negatives import NearestSampler, UniformSampler, binary_losses
 from geosid.recommend.geosan.network import Network

@@ -11,7 +11,7 @@ from transformers.utils import logging
 
 from geosid.embedding.pinning import fingerprint_folder
 from geosid.errors import InputError
-from geosid.recommend.training import trainable
+from geosid.recommend.llm.extended import Extended
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Recipe:
     fingerprint: str | None  # the hub's commit, or a digest of the folder
     setting: str  # that names the model, for messages
     lora_rank: int
-    tokens: list[str]  # to be added; none if POIs go by their numbers
-    digits: int = 0  # of those numbers
+    tokens: list[str]  # to be added
+    digits: int = 0  # of a POI's number, or 0 if it goes by its Semantic ID
 
 
-def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
+def load(recipe: Recipe, device: torch.device) -> tuple[Extended, Any, str]:
     """The network, its tokenizer, and the fingerprint of the weights that it started from."""
     logging.disable_progress_bar()
     logging.set_verbosity_error()
@@ -53,10 +53,11 @@ def load(recipe: Recipe, device: torch.device) -> tuple[Any, Any, str]:
             f"The model in {recipe.model} has changed since it was tuned.",
             "Put it back, or retrain.",
         )
-    new_ids = _add_tokens(network, tokenizer, recipe.tokens)
+    tokenizer.add_tokens(recipe.tokens)
+    added = tokenizer.convert_tokens_to_ids(recipe.tokens)
     if recipe.lora_rank:
-        network = _with_lora(network, recipe.lora_rank, new_ids)
-    return network.to(device).eval(), tokenizer, found
+        _add_lora(network, recipe.lora_rank)
+    return Extended(network, added, len(tokenizer)).to(device).eval(), tokenizer, found
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -71,38 +72,11 @@ def _newest_commit(model: str) -> str:
     return Path(hf_hub_download(model, "config.json")).parent.name
 
 
-def _add_tokens(network: Any, tokenizer: Any, tokens: list[str]) -> list[int]:
-    known = len(tokenizer)
-    tokenizer.add_tokens(tokens)
-    if len(tokenizer) > len(network.get_input_embeddings().weight):
-        network.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    # As spread out as words are. Started all at the mean, they could not be told apart, and the
-    # model's knack of copying from its prompt would be of no use.
-    tables = {network.get_input_embeddings().weight, network.get_output_embeddings().weight}
-    with torch.no_grad():
-        noise = torch.randn(len(tokenizer) - known, network.get_input_embeddings().embedding_dim)
-        for table in tables:
-            table[known : len(tokenizer)] = table[:known].mean(0) + table[:known].std(0) * noise
-    return list(tokenizer.convert_tokens_to_ids(tokens))
-
-
-def _with_lora(network: Any, rank: int, new_ids: list[int]) -> Any:
+def _add_lora(network: Any, rank: int) -> None:
     try:
         from peft import LoraConfig, get_peft_model
     except ModuleNotFoundError:
         raise InputError(
             "LoRA needs the llm extra.", 'In the checkout, run: pip install ".[llm]"'
         ) from None
-    reader, writer = network.get_input_embeddings(), network.get_output_embeddings()
-    tables = [reader] if reader.weight is writer.weight else [reader, writer]
-    rows = {name: new_ids for name, module in network.named_modules() if module in tables}
-    config = LoraConfig(
-        r=rank,
-        lora_alpha=2 * rank,
-        target_modules="all-linear",
-        trainable_token_indices=rows if new_ids else None,
-    )
-    tunable = get_peft_model(network, config)
-    for weight in trainable(tunable).values():
-        weight.data = weight.data.float()  # Small steps would be rounded away in bfloat16.
-    return tunable
+    get_peft_model(network, LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear"))

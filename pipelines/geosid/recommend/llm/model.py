@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from geosid.config.models import ModelSettings
-from geosid.query.items import Ints, Items
+from geosid.geo import Ints
+from geosid.query.items import Items
 from geosid.recommend.llm.loading import Recipe
 from geosid.recommend.llm.speaker import Prompt, Speaker, too_long
 from geosid.recommend.log import Query

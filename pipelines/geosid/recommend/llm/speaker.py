@@ -12,8 +12,8 @@ from torch.nn.functional import cross_entropy
 
 from geosid.config.models import Decoding, LlmSettings
 from geosid.errors import InputError
-from geosid.geo import Floats
-from geosid.query.items import Ints, Items
+from geosid.geo import Floats, Ints
+from geosid.query.items import Items
 from geosid.query.trie import Trie
 from geosid.recommend.decoding import Belief, Decoder
 from geosid.recommend.llm.loading import Recipe, has_bfloat16, load
@@ -22,7 +22,7 @@ from geosid.recommend.recommender import State, from_json, nested, part, to_json
 from geosid.recommend.training import load_state, pick_device, to_state, train, trainable
 
 Prompt = list[int]
-Reading = Any  # The network's output for a prompt: its last logits, and its cache.
+Reading = Any  # The network's output for a prompt: its hidden states, and its cache.
 
 VALIDATION_EXAMPLES = 500
 
@@ -34,7 +34,7 @@ class Speaker:
         self.device = pick_device(device)
         self.network, self.tokenizer, fingerprint = load(recipe, self.device)
         self.recipe = replace(recipe, fingerprint=fingerprint)
-        if recipe.tokens:
+        if not recipe.digits:
             self.names, codes, trie = items.frame["sid"].to_list(), items.codes, items.trie
             numbers = np.array(self.tokenizer.convert_tokens_to_ids(recipe.tokens))
             self._token_of = np.split(numbers, items.token_offsets[1:])  # by level and code
@@ -48,7 +48,7 @@ class Speaker:
             codes = items.item_id[:, None] // 10 ** np.arange(digits)[::-1] % 10
             numbers = np.array([self.encode(digit)[-1] for digit in "0123456789"])
             self._token_of, trie = [numbers] * digits, Trie(codes)
-        self._answers = self._tokens(codes)
+        self._codes = codes
         self.decoder = Decoder(items, decoding, known, trie)
 
     def encode(self, text: str) -> Prompt:
@@ -62,7 +62,7 @@ class Speaker:
 
     @property
     def longest_prompt(self) -> int:
-        limit: int = getattr(self.network.config, "max_position_embeddings", 2**31)
+        limit: int = getattr(self.network.causal.config, "max_position_embeddings", 2**31)
         return limit - len(self._token_of)
 
     def tune(self, past: Log, prompt_of: Callable[[Query], Prompt], settings: LlmSettings) -> None:
@@ -87,36 +87,30 @@ class Speaker:
         )
 
     def loss(self, prompts: Sequence[Prompt], items: Ints) -> Tensor:
-        """Of the answers' tokens alone. Padding is on the left, so that they line up."""
-        answers = self._answers[items]
-        pairs = zip(prompts, answers.tolist(), strict=True)
-        texts = [torch.tensor([*prompt, *answer[:-1]]) for prompt, answer in pairs]
+        """Per token of the answers. Padding is on the left, so that they line up."""
+        pairs = zip(prompts, self._tokens(self._codes[items, :-1]).tolist(), strict=True)
+        texts = [torch.tensor([*prompt, *answer]) for prompt, answer in pairs]
         ids = torch.nn.utils.rnn.pad_sequence(texts, True, -1, padding_side="left").to(self.device)
         mask = (ids >= 0).long()
-        logits = self._run(
-            input_ids=ids.clamp(min=0),
-            attention_mask=mask,
-            position_ids=(mask.cumsum(dim=1) - 1).clamp(min=0),
-            logits_to_keep=answers.shape[1],
-            use_cache=False,
-        ).logits
-        return cross_entropy(logits.flatten(0, 1).float(), self._tensor(answers).flatten())
+        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)
+        embeddings = self.network.embed(ids.clamp(min=0))
+        read = self._run(embeddings, attention_mask=mask, position_ids=positions, use_cache=False)
+        return self._surprise(read.last_hidden_state, items) / len(self._token_of)
 
     def answer(self, prompt: Prompt, query: Query, beam: int | None = None) -> Ints:
         with torch.no_grad():
             return self.decode(self.read(self.embed(prompt)), query, beam)
 
-    def embed(self, prompt: Prompt) -> Tensor:
-        return self.network.get_input_embeddings()(self._tensor(prompt))
+    def embed(self, tokens: Prompt | Ints) -> Tensor:
+        return self.network.embed(self._tensor(tokens))
 
     def read(self, embeddings: Tensor) -> Reading:
-        return self._run(inputs_embeds=embeddings[None], logits_to_keep=1, use_cache=True)
+        return self._run(embeddings[None], use_cache=True)
 
     def decode(self, reading: Reading, query: Query, beam: int | None = None) -> Ints:
         def next_code(prefixes: Ints) -> Floats:
-            logits = self._continue(reading, self._tokens(prefixes), 1)[:, -1]
-            odds = logits[:, self._token_of[prefixes.shape[1]]].double().softmax(dim=1)
-            return np.asarray(odds.cpu().numpy())
+            logits = self._logits(self._continue(reading, prefixes)[:, -1], prefixes.shape[1])
+            return np.asarray(logits.double().softmax(dim=1).cpu().numpy())
 
         settings = self.decoder.settings.model_copy(update={"beam": beam} if beam else {})
         with torch.no_grad():
@@ -124,9 +118,8 @@ class Speaker:
 
     def surprise(self, reading: Reading, item: int) -> Tensor:
         """−log p of an answer, with a gradient back to the embeddings that were read."""
-        answer = self._answers[item]
-        logits = self._continue(reading, answer[None, :-1], 0)[0]
-        return cross_entropy(logits.float(), self._tensor(answer), reduction="sum")
+        items = np.array([item])
+        return self._surprise(self._continue(reading, self._codes[items, :-1]), items)
 
     def state(self) -> State:
         weights = nested("weights", to_state(trainable(self.network)))
@@ -141,21 +134,30 @@ class Speaker:
     def recall(self, state: State) -> None:
         load_state(trainable(self.network), part("weights", state))
 
-    def _continue(self, reading: Reading, tokens: Ints, last: int) -> Tensor:
-        """Logits after the prompt, and after the `last` (0: all) of each row of tokens."""
-        logits = reading.logits.expand(len(tokens), -1, -1)
-        if not tokens.shape[1]:
-            return logits
+    def _surprise(self, states: Tensor, items: Ints) -> Tensor:
+        """From states that end with those before each token of the answers."""
+        levels, codes = len(self._token_of), self._tensor(self._codes[items])
+        steps = (self._logits(states[:, level - levels], level) for level in range(levels))
+        return sum(map(cross_entropy, steps, codes.T))
+
+    def _logits(self, states: Tensor, level: int) -> Tensor:
+        return self.network.logits(states, self._tensor(self._token_of[level]))
+
+    def _continue(self, reading: Reading, prefixes: Ints) -> Tensor:
+        """The states after the prompt, and after each code of each prefix."""
+        states = reading.last_hidden_state[:, -1:].expand(len(prefixes), -1, -1)
+        if not prefixes.shape[1]:
+            return states
         # A layer's cache is replaced as it grows, never changed, so shallow copies can branch.
         cache = copy(reading.cache)
         cache.layers = [copy(layer) for layer in cache.layers]
-        cache.batch_repeat_interleave(len(tokens))
-        more = self._run(input_ids=self._tensor(tokens), cache=cache, logits_to_keep=last)
-        return torch.cat([logits, more.logits], dim=1)
+        cache.batch_repeat_interleave(len(prefixes))
+        more = self._run(self.embed(self._tokens(prefixes)), cache=cache)
+        return torch.cat([states, more.last_hidden_state], dim=1)
 
-    def _run(self, **inputs: Any) -> Any:
+    def _run(self, embeddings: Tensor, **inputs: Any) -> Any:
         with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
-            return self.network(**inputs)
+            return self.network(embeddings, **inputs)
 
     def _tokens(self, codes: Ints) -> Ints:
         tokens = np.empty_like(codes)
