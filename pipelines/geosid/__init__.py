@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from geosid.errors import GeosidError
 
 if TYPE_CHECKING:
-    from geosid.release.reader import Release, open_release
+    from geosid.query.release import Release, open_release
 else:
 
     def __getattr__(name: str) -> object:
         # Lazy, so that the command line and DAG parsing do not pay for Polars.
         if name in __all__:
-            return getattr(import_module("geosid.release.reader"), name)
+            return getattr(import_module("geosid.query.release"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -17,7 +17,7 @@ erased,v1,Ramen,view,2024-03-13T10:00:00Z
 AS_SAVED = """\ufeffVideo events\r
 \r
 Event Type;User ID;Topic;Video ID;Timestamp\r
-like;007;;v2;13.03.2024 10:00\r
+LIKE;007;;v2;13.03.2024 10:00\r
 view; 007 ;Ramen;v1;13.03.2024 11:00\r
 """
 TEN = 1710324000
@@ -40,14 +40,17 @@ def test_events_are_read_as_people_save_them_and_only_earlier_ones_are_given(sid
     events = found.events_before("007", TEN + 1)
     assert list(zip(events.time, events.content, events.topic, events.action, strict=True)) == [
         (TEN - 3600, "v2", None, "like"),
-        (TEN, "v1", "Ramen", "view"),
+        (TEN, "v1", "ramen", "view"),
     ]
     assert [len(found.events_before(user, TEN)) for user in ("007", "8", "erased")] == [1, 0, 0]
 
 
 def test_profiles_and_a_column_named_in_the_settings(side):
-    found = side("users.columns.segment=Tier", users="ID,Sex,Age Group,Tier\n007,f,,gold\n")
-    assert (found.profile("007"), found.profile("8")) == (("gender=f", "segment=gold"), ())
+    found = side("users.columns.segment=Tier", users="ID,Sex,Age Group,Tier\n007,F,21.0,gold\n")
+    assert (found.profile("007"), found.profile("8")) == (
+        ("age=21", "gender=f", "segment=gold"),
+        (),
+    )
 
 
 @pytest.mark.parametrize(

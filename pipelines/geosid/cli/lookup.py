@@ -5,7 +5,8 @@ import typer
 from geosid.cli.console import Json, Overrides, err
 from geosid.cli.options import Output, ReleaseId, Target, store_at
 from geosid.cli.places import Near, position, print_pois
-from geosid.release.reader import Release, find_release
+from geosid.query.release import Release
+from geosid.release.reader import find_release
 
 
 def lookup(

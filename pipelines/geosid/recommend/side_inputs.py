@@ -14,7 +14,7 @@ from geosid.config.source import Source
 from geosid.errors import InputError
 from geosid.geo import Floats
 from geosid.sources import Role, list_files, read_file
-from geosid.sources.schemas import PROFILE, SCHEMAS
+from geosid.sources.schemas import DESCRIPTIVE, PROFILE, SCHEMAS
 
 MAX_ROWS = 50_000_000
 MAX_REJECTED = 0.05
@@ -109,7 +109,10 @@ def _read(
             f"Of the {read:,} rows of [{role}], over {MAX_REJECTED:.0%} are rejected: {rejected}.",
             f"See them with: geosid inspect {source.path} --set {role}.format={source.format}",
         )
-    rows = pl.concat(parts).filter(pl.col("user_id").is_in(known.unique().implode())).unique()
+    rows = pl.concat(parts).filter(pl.col("user_id").is_in(known.unique().implode()))
+    # These are keywords: `View` is `view`, and a spreadsheet's `21.0` is `21`.
+    keywords = pl.col(name for name in DESCRIPTIVE if name in rows)
+    rows = rows.with_columns(keywords.str.to_lowercase().str.replace(r"^(\d+)\.0$", "$1")).unique()
     if rows.is_empty():
         raise InputError(
             f"No row of [{role}] is about a user of the release.",

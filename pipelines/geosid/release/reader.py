@@ -1,27 +1,20 @@
 """Reading releases, with neither Spark nor torch. Every file is checked as it is read."""
 
 import hashlib
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from geosid.errors import CorruptReleaseError, InputError
 from geosid.files import replacing
 from geosid.release.manifest import MANIFEST, RESTORE, Manifest, StoredFile
-from geosid.release.store import Store, open_store, read_line
+from geosid.release.store import Store, read_line
 
 if TYPE_CHECKING:
-    import faiss
     import polars as pl
-
-    from geosid.query.items import Items
-    from geosid.query.lookup import Directory
-    from geosid.query.search import Finder
 
 CURRENT = "CURRENT"
 RELEASE_ID = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
@@ -72,111 +65,6 @@ class StoredRelease:
             raise CorruptReleaseError(f"{where} is missing.", RESTORE) from None
         if seen.hexdigest() != file.sha256:
             raise CorruptReleaseError(f"{where} does not match its checksum.", RESTORE)
-
-
-class Release:
-    """One published release. It stays the same release when a newer one becomes current."""
-
-    def __init__(self, stored: StoredRelease) -> None:
-        self._stored = stored
-
-    def __repr__(self) -> str:
-        return f"<Release {self._stored.location}>"
-
-    @property
-    def id(self) -> str:
-        return self._stored.manifest.release_id
-
-    @property
-    def codebook_id(self) -> str:
-        """IDs mean the same places in all releases that share this."""
-        return self._stored.manifest.codebook_id
-
-    @property
-    def manifest(self) -> dict[str, Any]:
-        return self._stored.manifest.model_dump(mode="json")
-
-    @property
-    def tables(self) -> list[str]:
-        return self._stored.tables
-
-    def table(self, name: str, columns: list[str] | None = None) -> "pl.DataFrame":
-        return self._stored.table(name, columns)
-
-    def index(self, name: str = "embeddings") -> "faiss.Index":
-        """The FAISS index over `embeddings` or `positions`. Searches return `item_id`s."""
-        from geosid.index.chunks import from_chunks
-
-        chunks = self.table("indexes").filter(name=name)
-        if chunks.is_empty():
-            raise InputError(f"There is no index {name!r}.", "Pick embeddings or positions.")
-        return from_chunks(chunks.to_arrow())
-
-    def lookup(
-        self,
-        *,
-        poi_id: str | None = None,
-        sid: str | None = None,
-        near: tuple[float, float] | None = None,
-    ) -> "pl.DataFrame":
-        """A POI's ID, or the POIs under an ID or a prefix; nearest first, given a position."""
-        return self._directory.find(poi_id, sid, near)
-
-    def search(
-        self,
-        text: str | None = None,
-        *,
-        like: str | None = None,
-        near: tuple[float, float] | None = None,
-        radius_km: float | None = None,
-        limit: int = 10,
-    ) -> "pl.DataFrame":
-        """The POIs most like a text or another POI, or else those nearest to a position."""
-        return self._finder.find(text, like, near, radius_km, limit)
-
-    @property
-    def vocabulary(self) -> list[str]:
-        """Every ID token, used or not. Under one codebook, later releases only add to its end."""
-        return self._items.vocabulary
-
-    def prefix_allowed_tokens_fn(
-        self, tokenizer: Any, prompt_length: int
-    ) -> Callable[[int, Any], list[int]]:
-        """Holds transformers' `generate` to one live ID after `prompt_length` tokens."""
-        from geosid.query.tokens import allowed_tokens
-
-        return allowed_tokens(self._items, tokenizer, prompt_length)
-
-    def export(
-        self, form: str, folder: str | os.PathLike[str], *, name: str = "geosid", city: str = ""
-    ) -> list[Path]:
-        """Write the files that one kind of trainer reads, and return their paths."""
-        from geosid.export import export
-
-        return export(self._stored, self._items, form, Path(folder), name, city)
-
-    @cached_property
-    def _items(self) -> "Items":
-        from geosid.query.items import read_items
-
-        return read_items(self._stored)
-
-    @cached_property
-    def _directory(self) -> "Directory":
-        from geosid.query.lookup import Directory
-
-        return Directory(self._stored, self._items)
-
-    @cached_property
-    def _finder(self) -> "Finder":
-        from geosid.query.search import Finder
-
-        return Finder(self._stored, self._items)
-
-
-def open_release(output: str | os.PathLike[str], release_id: str | None = None) -> Release:
-    """The current release of a folder or `s3://` URL, or an earlier one by its id."""
-    return Release(find_release(open_store(output), release_id))
 
 
 def release_folder(release_id: str) -> str:
