@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 INSTALLED := .venv/.installed
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: install demo test test-faults test-data bench bench-quick lint format docs airflow
+.PHONY: install demo test test-slow test-faults test-data bench bench-quick lint format docs airflow
 
 install: $(INSTALLED)
 
@@ -17,6 +17,10 @@ demo: install
 
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+# Every job under spark-submit, the weekly DAG, and DPGR on planted intents.
+test-slow: install
+	.venv/bin/pytest -m slow --numprocesses 2 --dist loadgroup
 
 # Crashes, a full disk, races and the real Airflow scheduler.
 test-faults: install

@@ -36,6 +36,7 @@ def test_the_demo_says_it_is_synthetic_and_ends_with_a_summary(demo):
     assert (again["published"], again["release_id"]) == (False, release.id)
 
 
+@pytest.mark.slow
 def test_the_jobs_agree_on_shuffled_input_other_partitions_and_the_spark_engine(demo, tmp_path):
     config = write_demo(tmp_path)
     for file in (tmp_path / "synthetic").iterdir():

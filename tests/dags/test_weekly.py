@@ -1,9 +1,11 @@
 import polars as pl
+import pytest
 
 from tests.support.processes import airflow_variables, call
 from tests.support.routines import publish_routines
 
 
+@pytest.mark.slow
 def test_the_weekly_dag_stores_a_model_and_does_not_retry_a_refusal(tmp_path):
     output, config = publish_routines(tmp_path), tmp_path / "geosid.toml"
     settings = 'output = "output"\npois.path = "unread.csv"\ndpgr = {epochs = 1, history = 4}\n'

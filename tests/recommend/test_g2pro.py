@@ -112,7 +112,7 @@ def test_labels_are_stored_and_a_stopped_run_resumes(spark, tmp_path, capsys, qu
     assert "Delete it" in geosid(capsys, "evaluate", *options, status=1).err
 
 
-@pytest.mark.faults
+@pytest.mark.slow
 def test_the_graph_job_runs_under_spark_submit(tmp_path):
     output, config = publish_routines(tmp_path), tmp_path / "geosid.toml"
     config.write_text('output = "output"\npois.path = "unread.csv"\ngraph.near_km = 3')

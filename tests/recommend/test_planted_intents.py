@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.processes import geosid
 
-pytestmark = pytest.mark.xdist_group("torch")
+pytestmark = pytest.mark.slow
 
 
 def test_dpgr_gains_from_events_unless_they_are_shuffled_between_users(spark, tmp_path, capsys):

@@ -1,0 +1,55 @@
+"""What a released version stored opens, whole, in this one, and can be built on."""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from geosid import open_release
+from tests.support.processes import geosid
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def town(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    return tmp_path
+
+
+def test_the_first_format_is_among_the_samples():
+    assert "format-1.tar.xz" in [archive.name for archive in ARCHIVES]
+
+
+def test_it_opens_and_its_models_rank_as_they_did(town, capsys):
+    config, release = town / "town.toml", open_release(town / "out")
+    for command in ("verify", "status", "diff"):
+        geosid(capsys, command, config)
+    geosid(capsys, "report", config, "--to", town / "report.html")
+    assert len(release.tables) >= 15
+    assert all(release.table(name).width for name in release.tables)
+    assert len(release.search(like="0000", near=(40.7, -74), radius_km=50)) == 10
+    expected = json.loads((town / "mrr.json").read_text())
+    options = "--models", ",".join(expected), "--load", release.id, "--json"
+    results = json.loads(geosid(capsys, "evaluate", config, *options).out)
+    assert {r["model"]: r["mrr"] for r in results} == pytest.approx(expected, abs=0.002)
+
+
+def test_a_night_appends_to_it(spark, town, capsys):
+    before, twin = open_release(town / "out"), pl.lit("twin").alias("poi_id")
+    pois = pl.read_csv(town / "pois.csv", infer_schema=False)
+    pl.concat([pois, pois[:1].with_columns(twin)]).write_csv(town / "pois.csv")
+    vectors = pl.read_parquet(town / "vectors.parquet")
+    pl.concat([vectors, vectors[:1].with_columns(twin)]).write_parquet(town / "vectors.parquet")
+    visits = "".join(f"u1,twin,2024-03-08T0{hour}:00Z\n" for hour in range(3))
+    (town / "checkins" / "2024-03-08.csv").write_text(f"user_id,poi_id,time\n{visits}")
+    geosid(capsys, "run", town / "town.toml")
+
+    after = open_release(town / "out")
+    old, new = (dict(r.table("sids", ["poi_id", "sid"]).iter_rows()) for r in (before, after))
+    twins_id = new.pop("twin")
+    assert (after.codebook_id, new) == (before.codebook_id, old)
+    assert twins_id != old["0000"]
+    assert twins_id.rpartition("<d_")[0] == old["0000"].rpartition("<d_")[0]

@@ -1,0 +1,49 @@
+"""python -m tests.compatibility.write_sample EMPTY_FOLDER ARCHIVE
+
+Packs a synthetic town with its release and models, as this version writes them. Add an archive
+whenever a stored format changes, and never replace one.
+"""
+
+import json
+import sys
+import tarfile
+from pathlib import Path
+
+from tests.support.processes import call
+from tests.support.town import Town
+
+MODELS = "habit,generative,blend,geosan,dpgr"
+TINY = """
+[generative]
+width = 8
+layers = 1
+epochs = 2
+[geosan]
+width = 4
+epochs = 2
+[dpgr]
+width = 24
+layers = 1
+intents = 4
+history = 8
+"""
+
+
+def main(folder, archive):
+    town = Town(folder, checkins=True)
+    town.config.write_text(town.config.read_text() + TINY)
+    town.run()
+    town.add(5)
+    town.write_day(6)
+    town.run()
+    printed = call("geosid", "evaluate", town.config, "--models", MODELS, "--save", "--json")
+    expected = {result["model"]: result["mrr"] for result in json.loads(printed.stdout)}
+    (folder / "mrr.json").write_text(json.dumps(expected))
+    with tarfile.open(archive, "w:xz") as packed:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and not path.is_relative_to(town.output / "work"):
+                packed.add(path, path.relative_to(folder))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
