@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from geosid.config.source import COLUMN_NAMES, Catalogue, FormatName, Source
 from geosid.errors import InputError
-from geosid.sources import CHECKIN_SCHEMA, list_files
+from geosid.sources import list_files
 from geosid.sources.formats import FORMATS
+from geosid.sources.schemas import SCHEMAS
 
 
 @pytest.fixture
@@ -76,4 +77,4 @@ def test_bad_settings(settings, message):
 
 def test_the_settings_know_every_format_and_column():
     assert set(get_args(FormatName)) == set(FORMATS)
-    assert list(COLUMN_NAMES) == CHECKIN_SCHEMA.names
+    assert set(COLUMN_NAMES) == {name for schema in SCHEMAS.values() for name in schema.names}
