@@ -60,7 +60,7 @@ def test_two_consecutive_days_then_a_trigger_with_no_logical_date(tmp_path):
         )
     try:
         wait_until(
-            lambda: "Airflow is ready" in log.read_text() and len(query("SELECT 1 FROM dag")) == 2,
+            lambda: "Airflow is ready" in log.read_text() and len(query("SELECT 1 FROM dag")) == 3,
             300,
         )
         call("airflow", "dags", "unpause", "geosid_nightly", **variables)
