@@ -23,7 +23,7 @@ def print_json(value: object) -> None:
 
 
 def print_wide(table: Table) -> None:
-    """At its own width: squeezed into a narrow terminal, figures would be cut short."""
+    """At its own width: squeezed into a narrow terminal, values would wrap or be cut short."""
     table.width = out.measure(table, options=out.options.update_width(1000)).maximum
     out.print(table, crop=False)
 
