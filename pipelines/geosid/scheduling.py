@@ -26,19 +26,28 @@ from geosid.sources import list_files
 log = logging.getLogger(__name__)
 
 
-class StepOperator(SparkSubmitOperator):
+class _JobOperator(SparkSubmitOperator):
+    def __init__(self, *, config: str, conn_id: str, **kwargs: Any) -> None:
+        super().__init__(conn_id=conn_id, name=f"geosid-{kwargs['task_id']}", **kwargs)
+        self.config, self.connection = config, conn_id
+
+    def _use_spark(self, settings: Settings) -> None:
+        # Driver memory and the like take effect only on spark-submit's command line.
+        self.conf = settings.spark.conf | (self.conf or {})
+        _default_connection(self.connection, settings.spark.master)
+
+
+class StepOperator(_JobOperator):
     """Submits one step. A fault is retried; a refusal is not; no work to do is a skip."""
 
-    def __init__(self, *, config: str, refit: bool, conn_id: str, **kwargs: Any) -> None:
-        super().__init__(conn_id=conn_id, name=f"geosid-{kwargs['task_id']}", **kwargs)
-        self.config, self.refit, self.connection = config, refit, conn_id
+    def __init__(self, *, refit: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.refit = refit
 
     def execute(self, context: Context) -> None:
         settings = load_settings(Path(self.config))
         self.application_args = self.arguments(context, settings)
-        # Driver memory and the like take effect only on spark-submit's command line.
-        self.conf = settings.spark.conf | (self.conf or {})
-        _default_connection(self.connection, settings.spark.master)
+        self._use_spark(settings)
         folder = RunFolder.of(settings, self._run_id(context))
         if folder.outcome and folder.outcome.state == "refused":
             folder.forget("outcome")  # It was an earlier try's.
@@ -64,21 +73,12 @@ class StepOperator(SparkSubmitOperator):
         return f"{'refit' if self.refit else 'nightly'}-{context['run_id']}"
 
 
-class TrainOperator(SparkSubmitOperator):
+class TrainOperator(_JobOperator):
     """Submits the train job for one model. A fault is retried; bad settings or input are not."""
 
-    def __init__(self, *, config: str, conn_id: str, **kwargs: Any) -> None:
-        model = kwargs["task_id"]
-        arguments = ["--config", config, "--models", model]
-        super().__init__(
-            conn_id=conn_id, name=f"geosid-{model}", application_args=arguments, **kwargs
-        )
-        self.config, self.connection = config, conn_id
-
     def execute(self, context: Context) -> None:
-        settings = load_settings(Path(self.config))
-        self.conf = settings.spark.conf | (self.conf or {})
-        _default_connection(self.connection, settings.spark.master)
+        self.application_args = ["--config", self.config, "--models", self.task_id]
+        self._use_spark(load_settings(Path(self.config)))
         try:
             super().execute(context)
         except Exception as error:

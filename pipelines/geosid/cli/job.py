@@ -66,7 +66,9 @@ def graph_main() -> NoReturn:
 
         settings = load_settings(config, overrides or [])
         release = find_release(open_store(settings.output))
-        key = Stages(Workshop(release, settings.work)).edges_key(settings)
+        stages = Stages(Workshop(release, settings.work))
+        stages.edges(settings)
+        key = stages.edges_key(settings)
         out.print(f"Stored {release.store.location}/{key}", soft_wrap=True)
 
     exit_after(app)

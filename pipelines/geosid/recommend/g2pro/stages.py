@@ -35,15 +35,12 @@ class Stages:
         self._folder = model_folder(self._release.manifest.release_id, FOLDER)
 
     def edges_key(self, settings: ModelSettings) -> str:
-        """Where the shared edges are. Spark writes them unless they are there."""
-        key = f"edges-{digest(VERSION, settings.graph.model_dump())}.parquet"
-        self._table(key, "edges", lambda: self._find_edges(settings))
-        return f"{self._folder}/{key}"
+        return f"{self._folder}/edges-{digest(VERSION, settings.graph.model_dump())}.parquet"
 
     def edges(self, settings: ModelSettings) -> Ints:
-        """In the form that `SharedEdges` takes."""
+        """In the form that `SharedEdges` takes. Spark writes them unless they are there."""
         kind = pl.col("kind").replace_strict(KINDS, range(len(KINDS)), return_dtype=pl.Int64)
-        rows = self._read(self.edges_key(settings)).sort("source", "kind", "rank")
+        rows = self._table(self.edges_key(settings), "edges", lambda: self._find_edges(settings))
         return rows.select("source", "target", kind).to_numpy().astype(np.int64)
 
     def tuned(self, basis: object, tune: Callable[[], State]) -> State:
@@ -58,11 +55,12 @@ class Stages:
 
     def labels(self, basis: object, part: int, label: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         return self._table(
-            f"labels-{digest(VERSION, basis)}/part-{part:05d}.parquet", "hint_labels", label
+            f"{self._folder}/labels-{digest(VERSION, basis)}/part-{part:05d}.parquet",
+            "hint_labels",
+            label,
         )
 
-    def _table(self, name: str, table: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-        key = f"{self._folder}/{name}"
+    def _table(self, key: str, table: str, make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         try:
             return self._read(key)
         except FileNotFoundError:
