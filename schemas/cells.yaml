@@ -1,4 +1,4 @@
-row: two-code prefix
+row: pair of `a` and `b` tokens
 keys: [[code_1, code_2]]
 columns:
   code_1: {type: int, min: 0, about: The `a` token}

@@ -1,7 +1,7 @@
 row: prefix depth, 1 to 3
 keys: [[depth]]
 columns:
-  depth: {type: int, min: 1, max: 3, about: How many codes make the prefix}
+  depth: {type: int, min: 1, max: 3, about: "How many of `a`, `b` and `g` make the prefix. They count in that order, also with `geo_first`"}
   pois: {type: bigint, min: 1, about: Live POIs}
   prefixes: {type: bigint, min: 1, about: Distinct prefixes in use}
   cur: {type: double, min: 0, max: 1, about: Prefixes in use / possible prefixes}

@@ -10,8 +10,8 @@ columns:
   suffix: {type: int, min: 0, about: "The `d` token: tells apart POIs that share three codes"}
   sid:
     type: string
-    pattern: ^<a_\d+><b_\d+><g_\d+><d_\d+>$
-    about: The four tokens, such as `<a_2><b_11><g_8><d_0>`
+    pattern: ^(<a_\d+><b_\d+><g_\d+>|<g_\d+><a_\d+><b_\d+>)<d_\d+>$
+    about: The four tokens, such as `<a_2><b_11><g_8><d_0>`. With `geo_first`, `g` comes first
   status: {type: string, values: [live, retired], about: Live rows are this release's `sids`}
   appended: {type: boolean, about: Whether the POI came after the codebook was fitted}
   cosine: {type: double, min: -1.001, max: 1.001, about: "To its layer 1 centroid, when the ID was given"}

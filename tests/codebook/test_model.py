@@ -45,7 +45,7 @@ def test_order_blocks_and_threads_change_nothing(monkeypatch, small_sample, geo_
     assert_identical(fit(shuffled, threads=1, geo_layer=geo_layer), expected)
 
 
-@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored"])
+@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored", "geo_first"])
 def test_every_engine_gives_the_same_codebook(
     engine, monkeypatch, small_sample, tmp_path, geo_layer
 ):
@@ -98,7 +98,7 @@ def test_identical_texts_are_told_apart_by_place():
 
 @pytest.mark.parametrize("centre", [(90, 0), (-90, 30), (-17, 180)])
 @pytest.mark.parametrize("count", [1, 3, 200])
-@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored"])
+@pytest.mark.parametrize("geo_layer", ["geo_rope", "anchored", "geo_first"])
 def test_poles_the_date_line_and_tiny_catalogues_are_ordinary(centre, count, geo_layer):
     pois = catalogue(count, texts=2, centre=centre)
     codebook = fit(pois, geo_layer=geo_layer)

@@ -81,9 +81,14 @@ def test_typing_finds_names_ids_and_prefixes(show, tmp_path):
     expect(page.locator("#found")).to_have_text("0 places.")
 
 
-def test_a_group_a_place_and_its_prefixes_show_their_members(show, tmp_path):
-    places = city(60, sizes=(2, 2, 3))
-    page = show(draft_of(places, tmp_path))
+@pytest.mark.parametrize("order", ["abgd", "gabd"])
+def test_a_group_a_place_and_its_prefixes_show_their_members(show, order, tmp_path):
+    codes = {"a": "code_1", "b": "code_2", "g": "code_3", "d": "item_id"}
+    sid = pl.concat_str(pl.format(f"<{letter}_{{}}>", codes[letter]) for letter in order)
+    places = city(60, sizes=(2, 2, 3), sid=sid)
+    draft = draft_of(places, tmp_path)
+    draft.change(fit=draft.manifest.fit.model_copy(update={"token_order": order}))
+    page = show(draft)
 
     def under(prefix):
         return sorted(places.filter(pl.col("sid").str.starts_with(prefix))["poi_id"])

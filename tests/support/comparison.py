@@ -64,8 +64,12 @@ def _as_released(name, table, expected):
         return table, expected
     # `pois_lost` was the net fall then.
     shared = pl.col("name").is_in(set(expected["name"]) - {"pois_lost"})
-    no_prose = dict.fromkeys(("about", "advice", "detail"))  # It was reworded.
-    return tuple(checks.filter(shared).with_columns(**no_prose) for checks in (table, expected))
+    # `about` and `advice` were reworded, and the missing days are now given as ranges.
+    detail = pl.when(pl.col("name") != "missing_days").then("detail")
+    return tuple(
+        checks.filter(shared).with_columns(detail, about=None, advice=None)
+        for checks in (table, expected)
+    )
 
 
 def assert_same_rows(table, expected, inexact=()):

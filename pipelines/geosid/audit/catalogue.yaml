@@ -144,8 +144,8 @@ largest_group:
 geo_token_spread:
   severity: warn
   about: >-
-    Mean km of a POI from the centre of all that have its `g` token. Only `anchored` promises
-    a limit: three quarters of the spread of all POIs
+    Mean km of a POI from the centre of all that have its `g` token. Only `anchored` and `geo_first`
+    promise a limit: three quarters of the spread of all POIs
   advice: A `g` token says little about where a POI is, so a model cannot learn it. Run with --refit.
 
 refit_growth:

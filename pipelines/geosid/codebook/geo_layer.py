@@ -12,6 +12,7 @@ from geosid.codebook.places import Places
 from geosid.codebook.sample import Sample
 from geosid.core.config.stages import CodebookSettings
 from geosid.core.geo import Ints
+from geosid.core.scheme import SCHEME, IdScheme
 from geosid.core.vectors import Vectors
 from geosid.engine.blocks import Blocks
 
@@ -30,6 +31,8 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class GeoLayer(ABC):
+    scheme: ClassVar[IdScheme] = SCHEME
+    """The order in which an ID's tokens are written."""
     keeps_tokens_local: ClassVar = False
     """Whether a `g` token means about the same area in every cell."""
     reads_residuals: ClassVar = True

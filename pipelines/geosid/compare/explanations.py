@@ -5,6 +5,7 @@ from geosid.compare.methods import FAMILY_OF, SETTINGS_OF
 _LINES = {
     "geo_rope": "Pro-GEO's method. The third code clusters text vectors rotated by position.",
     "anchored": "The third code clusters positions, and names about the same area in every cell.",
+    "geo_first": "The g token is the region that a place lies in, and is written first.",
     "none": "All three codes cluster the text, by cosine. Position plays no part.",
     "anchored_unmatched": "As anchored, but a third code names a different area in each cell.",
     "rq_kmeans": "Three layers of Euclidean k-means on the text, each on what the last left over.",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geosid.compare.methods import scheme_of
 from geosid.compare.statistics import group
 from geosid.compare.trials import Catalogue, Result
 from geosid.core.geo import Floats, Ints, bearing, haversine_km
@@ -39,10 +40,10 @@ def cell_maps(catalogue: Catalogue, results: Sequence[Result]) -> dict[str, Any]
         return ((km - middle_km) * HALF_SIDE / reach_km).round(1).tolist()
 
     def draw(result: Result) -> dict[str, Any]:
-        ids = group(result.codes, latitude, longitude)
+        ids, scheme = group(result.codes, latitude, longitude), scheme_of(result.method)
         columns = {
             "name": names,
-            "sid": [SCHEME.write(codes) for codes in result.codes[shown]],
+            "sid": [scheme.write(codes[scheme.layers]) for codes in result.codes[shown]],
             "rank": _ranks(ids.number[shown]).tolist(),
             "spot": on_square(spots_km),
             "centre": on_square(project(ids.latitude, ids.longitude)),

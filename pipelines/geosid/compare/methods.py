@@ -16,6 +16,7 @@ from geosid.compare.geography import TURNS, add, concatenate, global_frame, rota
 from geosid.core.config.stages import CodebookSettings
 from geosid.core.errors import InputError
 from geosid.core.geo import Ints
+from geosid.core.scheme import SCHEME, IdScheme
 from geosid.core.vectors import Vectors
 from geosid.engine.blocks import on_threads
 
@@ -101,6 +102,11 @@ GROUPS = {
     "ablations": ["geo_rope", "none", *(name for f in _ABLATIONS for name in FAMILIES[f])],
     "all": [*METHODS],
 }
+
+
+def scheme_of(method: str) -> IdScheme:
+    """The order in which the method's codes are written."""
+    return GEO_LAYERS[method].scheme if method in GEO_LAYERS else SCHEME
 
 
 def choose(names: str) -> list[str]:

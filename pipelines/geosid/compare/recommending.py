@@ -7,7 +7,7 @@ import polars as pl
 from geosid.compare.statistics import Figures
 from geosid.core.config.models import ModelSettings
 from geosid.core.geo import Ints
-from geosid.core.scheme import SCHEME
+from geosid.core.scheme import SCHEME, IdScheme
 from geosid.dataset.history import read_checkins
 from geosid.dataset.items import Items, read_items
 from geosid.dataset.tasks import pose
@@ -20,8 +20,8 @@ RECALLS = {"next": "recall_10", "discovery": "discovery_recall_10", "cold": "col
 
 def recommending(
     release: StoredRelease, sizes: Sequence[int], settings: ModelSettings
-) -> Callable[[Ints, int], Figures]:
-    """A function of three codes per POI, in the order of `poi_id`, and a seed."""
+) -> Callable[[Ints, IdScheme, int], Figures]:
+    """A function of three codes per POI, in the order of `poi_id`, their scheme and a seed."""
     published, evaluation = read_items(release), settings.evaluation
     everything = read_checkins(release, published)
     tasks = {
@@ -38,8 +38,8 @@ def recommending(
     pointer = "pointer" in settings.generative.model_fields_set and settings.generative.pointer
     generative = settings.generative.model_copy(update={"pointer": pointer})
 
-    def score(codes: Ints, seed: int) -> Figures:
-        items, seeded = _with_codes(published, codes, sizes), {"seed": seed, "task": "next"}
+    def score(codes: Ints, scheme: IdScheme, seed: int) -> Figures:
+        items, seeded = _with_codes(published, codes, sizes, scheme), {"seed": seed, "task": "next"}
         changes = {"generative": generative, "evaluation": evaluation.model_copy(update=seeded)}
         shown, hidden = (
             TrainingData(items, tasks[task].past, settings.model_copy(update=changes))
@@ -57,9 +57,9 @@ def recommending(
     return score
 
 
-def _with_codes(published: Items, codes: Ints, sizes: Sequence[int]) -> Items:
+def _with_codes(published: Items, codes: Ints, sizes: Sequence[int], scheme: IdScheme) -> Items:
     frame = published.frame.drop("sid").with_columns(
         pl.DataFrame(codes, SCHEME.codes, orient="row")
     )
     frame = frame.with_columns(suffix=pl.int_range(pl.len()).over(SCHEME.codes))
-    return Items(frame, SCHEME.sizes([*sizes, len(frame)]))
+    return Items(frame, SCHEME.sizes([*sizes, len(frame)]), scheme=scheme)

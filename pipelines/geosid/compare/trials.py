@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from geosid.codebook.places import hash_ids, pack
-from geosid.compare.methods import METHODS
+from geosid.compare.methods import METHODS, scheme_of
 from geosid.compare.statistics import Figures, Summary, measure, summarise
 from geosid.core.config.stages import CodebookSettings
 from geosid.core.geo import Floats, Ints
+from geosid.core.scheme import IdScheme
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def try_method(
     catalogue: Catalogue,
     settings: CodebookSettings,
     seeds: Sequence[int],
-    recommend: Callable[[Ints, int], Figures] | None = None,
+    recommend: Callable[[Ints, IdScheme, int], Figures] | None = None,
 ) -> Result:
     assert settings.sizes
     # An untimed fit of one POI loads the method's libraries.
@@ -47,7 +48,7 @@ def try_method(
     rows = [
         measure(codes, *catalogue.positions, settings.sizes)
         | {"seconds": seconds}
-        | (recommend(codes, seed) if recommend else {})
+        | (recommend(codes, scheme_of(method), seed) if recommend else {})
         for seed, (codes, seconds) in zip(seeds, fits, strict=True)
     ]
     figures = {name: summarise([row[name] for row in rows]) for name in rows[0]}

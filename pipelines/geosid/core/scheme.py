@@ -3,13 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from geosid.core.errors import InputError
+
+TokenOrder = Literal["abgd", "gabd"]
 
 
 @dataclass(frozen=True)
 class IdScheme:
-    letters: str
+    letters: TokenOrder
     """One for each level, in the order in which tokens are written."""
     columns: tuple[str, ...]
     """Where tables keep each level's code. The last level is the suffix."""
@@ -18,6 +21,11 @@ class IdScheme:
     def codes(self) -> tuple[str, ...]:
         """The columns that the codebook fills."""
         return self.columns[:-1]
+
+    @property
+    def layers(self) -> list[int]:
+        """The codebook's layer, from 0, that gives each of those."""
+        return [SCHEME.codes.index(column) for column in self.codes]
 
     def pattern(self, placeholder: str, levels: int | None = None) -> str:
         """Such as `<a_%d><b_%d>`, for whatever will fill in the codes."""
@@ -33,9 +41,10 @@ class IdScheme:
         tokens = token.findall(text)
         in_order = self.letters.startswith("".join(letter for letter, _ in tokens).lower())
         if not tokens or not in_order or token.sub("", text).strip("<>, \t\n"):
+            whole, short = self.write([2, 11, 8, 0]), "{}2{}11".format(*self.letters)
             raise InputError(
                 f"{text!r} is not an ID or the start of one.",
-                "Give one to four tokens in order, such as '<a_2><b_11><g_8><d_0>' or a2b11.",
+                f"Give one to four tokens in order, such as '{whole}' or {short}.",
             )
         return [int(code) for _, code in tokens]
 
@@ -48,3 +57,6 @@ class IdScheme:
 
 
 SCHEME = IdScheme("abgd", ("code_1", "code_2", "code_3", "suffix"))
+"""The levels in the order of the codebook's layers, which is how most releases write them."""
+GEO_FIRST = IdScheme("gabd", ("code_3", "code_1", "code_2", "suffix"))
+SCHEMES = {scheme.letters: scheme for scheme in (SCHEME, GEO_FIRST)}

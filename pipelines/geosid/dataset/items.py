@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from geosid.core.geo import Floats, Ints, haversine_km
-from geosid.core.scheme import SCHEME
+from geosid.core.scheme import SCHEME, IdScheme
 from geosid.dataset.trie import TokenTrie, Trie
 from geosid.storage.reader import StoredRelease
 
@@ -18,6 +18,7 @@ class Items:
     frame: pl.DataFrame  # `sids`, with the attributes from `pois`
     sizes: Mapping[str, int]  # how many tokens each level has, by its letter
     retired: int = 0  # how many of the last rows are there only for their history
+    scheme: IdScheme = SCHEME
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -36,7 +37,13 @@ class Items:
 
     @cached_property
     def codes(self) -> Ints:
-        return self.frame.select(SCHEME.columns).to_numpy().astype(np.int64)
+        """In the order in which their tokens are written."""
+        return self.frame.select(self.scheme.columns).to_numpy().astype(np.int64)
+
+    @cached_property
+    def meaning(self) -> Ints:
+        """The codes of the `a` tokens."""
+        return self.codes[:, self.scheme.letters.index("a")]
 
     @cached_property
     def latitude(self) -> Floats:
@@ -56,11 +63,11 @@ class Items:
 
     @property
     def vocabulary(self) -> list[str]:
-        return SCHEME.vocabulary(self.sizes)
+        return self.scheme.vocabulary(self.sizes)
 
     @property
     def level_sizes(self) -> list[int]:
-        return [self.sizes[letter] for letter in SCHEME.letters]
+        return [self.sizes[letter] for letter in self.scheme.letters]
 
     @property
     def token_offsets(self) -> Ints:
@@ -78,4 +85,4 @@ def read_items(release: StoredRelease) -> Items:
     columns = ["poi_id", "name", "category", "text", "embedding_id", "checkins"]
     attributes = release.table("pois", columns)
     frame = release.table("sids").join(attributes, "poi_id").sort("poi_id").rechunk()
-    return Items(frame, release.manifest.vocabulary)
+    return Items(frame, release.manifest.vocabulary, scheme=release.manifest.fit.scheme)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from geosid.core.errors import InputError
-from geosid.core.scheme import SCHEME
 from geosid.dataset.answers import COLUMNS, Position, require_position, unknown_poi, with_distance
 from geosid.dataset.items import Items
 from geosid.dataset.registry import read_registry
@@ -17,7 +16,7 @@ class Directory:
     """Retired IDs too, since a model trained last week may still write one."""
 
     def __init__(self, release: StoredRelease, items: Items) -> None:
-        ids = read_registry(release, items)
+        self._scheme, ids = items.scheme, read_registry(release, items)
         successors = ids.select(successor="poi_id", successor_sid="sid")
         self._ids = ids.join(successors, "successor", how="left")
 
@@ -45,13 +44,13 @@ class Directory:
         return found
 
     def _under(self, sids: Sequence[str]) -> pl.DataFrame:
-        by_length = defaultdict(list)
-        for number, codes in enumerate(map(SCHEME.parse, sids)):
+        scheme, by_length = self._scheme, defaultdict(list)
+        for number, codes in enumerate(map(scheme.parse, sids)):
             by_length[len(codes)].append((number, *codes))
         parts = [self._ids.clear().with_columns(asked=pl.lit(0, pl.Int32))]
         for length, rows in by_length.items():
-            levels = SCHEME.columns[:length]
+            levels = scheme.columns[:length]
             asked = pl.DataFrame(rows, dict.fromkeys(("asked", *levels), pl.Int32), orient="row")
             found = self._ids.join(asked, levels)
-            parts.append(found if levels == SCHEME.columns else found.filter(status="live"))
-        return pl.concat(parts).sort("asked", *SCHEME.columns)
+            parts.append(found if levels == scheme.columns else found.filter(status="live"))
+        return pl.concat(parts).sort("asked", *scheme.columns)

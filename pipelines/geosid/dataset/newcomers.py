@@ -61,7 +61,8 @@ class Labeller:
             units = self._encoded(rows[part]) if vectors is None else self._unit(vectors[part])
             codes[part] = self._codes(rows[part], units)
         columns = dict(zip(SCHEME.codes, codes.T, strict=True))
-        prefix = pl.Series(map(SCHEME.write, codes.tolist()), dtype=pl.String)
+        scheme = self._manifest.fit.scheme
+        prefix = pl.Series(map(scheme.write, codes[:, scheme.layers].tolist()), dtype=pl.String)
         return pl.DataFrame({"poi_id": rows["poi_id"], **columns, "prefix": prefix})
 
     def _codes(self, rows: pa.Table, vectors: Vectors) -> Ints:

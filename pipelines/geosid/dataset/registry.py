@@ -1,5 +1,7 @@
 """A release's registry in memory, and the POIs that only it still describes."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from geosid.core.contracts import contract
@@ -41,4 +43,4 @@ def with_retired(release: StoredRelease, items: Items) -> Items:
         .sort("poi_id")
     )
     frame = pl.concat([items.frame, retired], how="diagonal").rechunk()
-    return Items(frame, items.sizes, retired=len(retired))
+    return replace(items, frame=frame, retired=len(retired))

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import safetensors.numpy
 
-from geosid.core.scheme import SCHEME
 from geosid.export.dataset import Dataset, Files
 from geosid.export.spelling import as_json
 
@@ -35,7 +34,8 @@ def grid(data: Dataset) -> Files:
     import torch
 
     number = pl.col("suffix").rank("dense").cast(pl.Int64)
-    last = (number * (pl.len() > 1)).over(SCHEME.codes)
-    codes = data.every_item.select(*SCHEME.codes, last).fill_null(-1).cast(pl.Int64)
+    levels = data.live_items.scheme.codes
+    last = (number * (pl.len() > 1)).over(levels)
+    codes = data.every_item.select(*levels, last).fill_null(-1).cast(pl.Int64)
     torch.save(torch.tensor(codes.to_numpy().T).contiguous(), content := io.BytesIO())
     yield f"{data.name}.semantic_ids.pt", [content.getvalue()]

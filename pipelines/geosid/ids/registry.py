@@ -1,6 +1,6 @@
 """Who has which ID. Under one codebook an ID never changes and never passes to another POI."""
 
-from geosid.core.scheme import SCHEME
+from geosid.core.scheme import SCHEME, IdScheme
 from geosid.engine.base import Engine
 from geosid.engine.query import Query, sql
 
@@ -33,6 +33,7 @@ def register(
     codebook_id: str,
     *,
     appended: bool,
+    scheme: IdScheme = SCHEME,
 ) -> Query:
     """Every ID, with those of the `labelled` newcomers. `with_standing` makes it a registry."""
     blanks = ", ".join(f"NULL AS {name}" for name in _LAST_SEEN)
@@ -43,7 +44,7 @@ def register(
         UNION ALL
         SELECT {_FIXED}, latitude, longitude, {blanks} FROM (
             SELECT *, :codebook AS codebook_id, :appended AS appended,
-                format_string(:pattern, {", ".join(SCHEME.columns)}) AS sid
+                format_string(:pattern, {", ".join(scheme.columns)}) AS sid
             FROM newcomers JOIN item_ids USING (poi_id) JOIN positions USING (poi_id)
         ) AS given
         """,
@@ -53,7 +54,7 @@ def register(
         pois=pois,
         codebook=codebook_id,
         appended=appended,
-        pattern=SCHEME.pattern("%s"),
+        pattern=scheme.pattern("%s"),
     )
 
 

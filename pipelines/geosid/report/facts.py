@@ -47,7 +47,7 @@ def gather_facts(tables: TableFolder, manifest: Manifest, ancestors: Sequence[Ma
     for check in checks:
         check["examples"] = of_check(check["name"], examples)
     all_groups = groups.count_groups(tables)
-    spread = groups.spread(tables, all_groups)
+    spread = groups.spread(tables, all_groups, manifest.fit.scheme)
     named = chain(*examples.values(), changes["examples"])
     items = {poi["item_id"] for poi in named if poi["is_live"]}
     worst = {group["prefix"] for group in chain(*spread["groups"].values())}
@@ -58,7 +58,7 @@ def gather_facts(tables: TableFolder, manifest: Manifest, ancestors: Sequence[Ma
         "trajectories": activity.trajectory_lengths(tables),
         "layers": codes.layers(tables, manifest),
         **spread,
-        "map": places.poi_map(tables, all_groups, items, worst),
+        "map": places.poi_map(tables, all_groups, items, worst, manifest.fit.scheme),
         "changes": changes,
         "trends": history.trends(manifest, ancestors),
     }

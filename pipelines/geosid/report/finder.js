@@ -3,13 +3,12 @@
 
 const ROWS_AT_A_TIME = 50;
 const TOKEN = /([abgd])_?(\d{1,9})/gi;
-const LETTERS = "abgd";
 
 const element = (id) => document.getElementById(id);
 const release = JSON.parse(element("embedded").textContent);
 const places = release.rows.map(([item, id, name, sid, groupSize, lat, lon]) => {
   const tokens = sid.match(/<.*?>/g);
-  const g = Number(tokens[2].slice(3, -1));
+  const g = Number(tokens[release.letters.indexOf("g")].slice(3, -1));
   return { item, id, name, sid, groupSize, lat, lon, tokens, g, words: folded(`${name} ${id}`) };
 });
 const byItem = new Map(places.map((place) => [place.item, place]));
@@ -33,7 +32,7 @@ function tokensOf(text) {
 }
 
 function isPrefix(tokens) {
-  return tokens.length > 0 && tokens.every((token, level) => token[1] === LETTERS[level]);
+  return tokens.length > 0 && tokens.every((token, level) => token[1] === release.letters[level]);
 }
 
 function find(text) {

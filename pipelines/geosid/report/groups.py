@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from geosid.core.geo import EARTH_RADIUS_KM, Floats, Ints, unit_vectors
-from geosid.core.scheme import SCHEME
+from geosid.core.scheme import SCHEME, IdScheme
 from geosid.report.scanning import Facts, batches, collect, poi_label, scan
 from geosid.storage.tables import TableFolder
 
@@ -18,13 +18,17 @@ SHOWN_GROUPS = 10
 NAMES_PER_GROUP = 4
 
 _CODES = list(SCHEME.codes)
-PREFIX = pl.format(SCHEME.pattern("{}", len(_CODES)), *_CODES)
 # Distances are counted in steps on a log scale, from 13 m to past the far side of the Earth.
 _STEPS_PER_DECADE = 10
 _STEPS_KM = 10 ** (np.arange(-19, 45) / _STEPS_PER_DECADE)
 
 
-def spread(tables: TableFolder, groups: pl.DataFrame) -> Facts:
+def prefix(scheme: IdScheme) -> pl.Expr:
+    """A group's three tokens."""
+    return pl.format(scheme.pattern("{}", len(scheme.codes)), *scheme.codes)
+
+
+def spread(tables: TableFolder, groups: pl.DataFrame, scheme: IdScheme) -> Facts:
     """`distances`: for each depth, the share of POIs within `km` of their prefix's geo-centroid.
 
     `groups`: the largest and the loosest groups of two or more POIs.
@@ -39,7 +43,7 @@ def spread(tables: TableFolder, groups: pl.DataFrame) -> Facts:
         np.maximum.at(max_km, group, km[-1])
     avg_km = total_km / groups["pois"].to_numpy()
     measured = groups.select(*_CODES, "pois", avg_km=avg_km, max_km=max_km)
-    return {"distances": list(_curves(counts)), "groups": _extremes(tables, measured)}
+    return {"distances": list(_curves(counts)), "groups": _extremes(tables, measured, scheme)}
 
 
 def count_groups(tables: TableFolder) -> pl.DataFrame:
@@ -90,7 +94,7 @@ def _curves(counts: Ints) -> Iterator[Facts]:
             yield {"depth": depth, "km": km, "share": share}
 
 
-def _extremes(tables: TableFolder, groups: pl.DataFrame) -> Facts:
+def _extremes(tables: TableFolder, groups: pl.DataFrame, scheme: IdScheme) -> Facts:
     shared = groups.lazy().filter(pl.col("pois") > 1)
     rankings = (
         shared.sort(measure, *_CODES, descending=[True, False, False, False])
@@ -100,7 +104,7 @@ def _extremes(tables: TableFolder, groups: pl.DataFrame) -> Facts:
     )
     worst = collect(pl.concat(rankings))
     named = worst.join(_names(tables, worst), on=_CODES, maintain_order="left").select(
-        PREFIX.alias("prefix"), pl.exclude(_CODES)
+        prefix(scheme).alias("prefix"), pl.exclude(_CODES)
     )
     return {
         ranking: named.filter(ranking=ranking).drop("ranking").to_dicts()

@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from geosid.core.geo import Floats
-from geosid.core.scheme import SCHEME
-from geosid.report.groups import PREFIX
+from geosid.core.scheme import SCHEME, IdScheme
+from geosid.report.groups import prefix
 from geosid.report.scanning import Facts, collect, cut, poi_label, scan
 from geosid.storage.tables import TableFolder
 
@@ -26,10 +26,14 @@ _CODES = list(SCHEME.codes)
 
 
 def poi_map(
-    tables: TableFolder, groups: pl.DataFrame, items: Collection[int], prefixes: Collection[str]
+    tables: TableFolder,
+    groups: pl.DataFrame,
+    items: Collection[int],
+    prefixes: Collection[str],
+    scheme: IdScheme,
 ) -> Facts:
     """`groups` counts the `pois` of every group. The `items` and `prefixes` are always shown."""
-    sample = _sample(tables, groups, items, prefixes)
+    sample = _sample(tables, groups, items, prefixes, prefix(scheme))
     points = collect(
         scan(tables, "pois")
         .select("poi_id", "name", "category")
@@ -63,16 +67,20 @@ def poi_map(
 
 
 def _sample(
-    tables: TableFolder, groups: pl.DataFrame, items: Collection[int], prefixes: Collection[str]
+    tables: TableFolder,
+    groups: pl.DataFrame,
+    items: Collection[int],
+    prefixes: Collection[str],
+    written: pl.Expr,
 ) -> pl.DataFrame:
     """Rows of `sids`, each with its group's `pois`, and its `turn` to get room on the page."""
     sids, is_named = scan(tables, "sids"), pl.col("item_id").is_in(list(items))
-    wanted = [*prefixes, *collect(sids.filter(is_named).select(PREFIX)).to_series()]
+    wanted = [*prefixes, *collect(sids.filter(is_named).select(written)).to_series()]
     room = SHOWN_PER_GROUP if tables.rows("sids") > SHOWN_POIS else SHOWN_POIS
     # By a hash of the codes, so that the same POIs are drawn from one night to the next.
     chosen = collect(
         groups.lazy()
-        .select(*_CODES, "pois", is_extra=~PREFIX.is_in(wanted), lot=pl.struct(_CODES).hash())
+        .select(*_CODES, "pois", is_extra=~written.is_in(wanted), lot=pl.struct(_CODES).hash())
         .bottom_k(SHOWN_POIS, by=["is_extra", "lot"])
         .sort("is_extra", "lot")
     ).filter(~pl.col("is_extra") | (pl.col("pois").clip(0, room).cum_sum() <= SHOWN_POIS))

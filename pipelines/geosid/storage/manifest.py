@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from geosid.core.digests import digest
 from geosid.core.errors import CorruptReleaseError, InputError
+from geosid.core.scheme import SCHEMES, IdScheme, TokenOrder
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -77,6 +78,11 @@ class Fit(Record):
     cut: int | None
     """The width that vectors were cut to, if they were."""
     pois: int
+    token_order: TokenOrder = "abgd"
+
+    @property
+    def scheme(self) -> IdScheme:
+        return SCHEMES[self.token_order]
 
 
 class Example(Record):

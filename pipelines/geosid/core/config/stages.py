@@ -13,7 +13,7 @@ PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 LayerSize = Annotated[int, Field(ge=1, le=4096)]
-GeoLayer = Literal["geo_rope", "anchored", "none"]
+GeoLayer = Literal["geo_rope", "anchored", "geo_first", "none"]
 
 
 class FilterSettings(Section):
@@ -82,7 +82,7 @@ class CodebookSettings(Section):
     sizes: tuple[LayerSize, LayerSize, LayerSize] | None = None
     """Codes per layer. Default: chosen at the first fit, then inherited, also by `--refit`."""
     geo_layer: GeoLayer = "geo_rope"
-    """The third layer: `geo_rope` (Pro-GEO), `anchored` (far tighter) or `none` (no geography)."""
+    """`geo_rope` (Pro-GEO), `anchored` (far tighter), `geo_first` (a region first) or `none`."""
     alpha: float = Field(default=0.5, ge=0)
     """Geo-RoPE's weight on a POI's bearing from its cell's centre."""
     beta: float = Field(default=0.5, ge=0)

@@ -22,7 +22,8 @@ def run(run: Run) -> Assigned:
     newcomers = engine.stash(unregistered(pois, registry, codebook_id)) if appending else pois
     codebook = stored_codebook(run.tables, run.settings.codebook)
     codes = labelled(engine, with_vectors(newcomers, run.read("embeddings")), codebook)
-    ids = register(engine, registry, codes, pois, codebook_id, appended=appending)
+    scheme = run.result(Fitted).fit.scheme
+    ids = register(engine, registry, codes, pois, codebook_id, appended=appending, scheme=scheme)
     standing, old_pois = run.read_working("standing", STANDING_SCHEMA), run.read_parent("pois")
     run.write("registry", with_standing(ids, standing, old_pois, codebook_id))
     run.write("sids", live_ids(run.read("registry"), pois))

@@ -46,10 +46,20 @@ def _fit(run: Run) -> tuple[Codebook, Fitted]:
         codebook = fit_codebook(blocks, settings, start)
 
     centroids = [hashlib.sha256(layer.tobytes()).hexdigest() for layer in codebook.layers]
+    scheme = codebook.geo_layer.scheme
+    in_order = [centroids[layer] for layer in scheme.layers]
     # The sequence number tells apart two fits that arrive at the same centroids.
-    codebook_id = digest(centroids, parent.sequence if parent else 0)[:16]
-    cut = run.plan.cut(run.settings)
-    fit = Fit(release_id=run.plan.release_id, sizes=sizes, dim=embedded.dim, cut=cut, pois=pois)
+    codebook_id = digest(in_order, parent.sequence if parent else 0)[:16]
+    fit = Fit(
+        release_id=run.plan.release_id,
+        sizes=sizes,
+        dim=embedded.dim,
+        cut=run.plan.cut(run.settings),
+        pois=pois,
+        token_order=scheme.letters,
+    )
+    if parent and parent.fit.scheme != scheme:
+        notes.append(f"Every ID changes: tokens now come in the order {', '.join(scheme.letters)}.")
     return codebook, Fitted(codebook_id=codebook_id, fit=fit, notes=tuple(notes))
 
 

@@ -41,10 +41,10 @@ class IntentCoder(nn.Module):  # type: ignore[misc]
 
     def fit(self, items: Items, words: Vocabularies, signals: Ints) -> None:
         """Before the recommender, as no gradient passes between the two."""
-        # Kinds whose places have the same first tokens start near each other.
+        # Kinds whose places have the same `a` tokens start near each other.
         tokens = torch.zeros(len(self.kinds), WIDTH)
-        of_code = torch.randn(int(items.codes[:, 0].max()) + 1, WIDTH)
-        tokens.index_add_(0, torch.tensor(words.kinds(kinds_of(items))), of_code[items.codes[:, 0]])
+        of_code = torch.randn(int(items.meaning.max()) + 1, WIDTH)
+        tokens.index_add_(0, torch.tensor(words.kinds(kinds_of(items))), of_code[items.meaning])
         self.kinds.lerp_(WIDTH**0.5 * normalize(tokens).to(self.kinds), TOKEN_SHARE)
         rows = torch.tensor(signals, device=self.kinds.device)
         train(

@@ -126,9 +126,9 @@ class Sequencer:
 
 
 def kinds_of(items: Items) -> list[str]:
-    """A POI's category, or where it has none, the first token of its ID."""
-    first_token = pl.format(SCHEME.pattern("{}", 1), SCHEME.codes[0])
-    return items.frame.select(pl.coalesce("category", first_token)).to_series().to_list()
+    """A POI's category, or where it has none, the `a` token of its ID."""
+    a_token = pl.format(SCHEME.pattern("{}", 1), SCHEME.codes[0])
+    return items.frame.select(pl.coalesce("category", a_token)).to_series().to_list()
 
 
 def _areas_of(items: Items) -> list[int]:

@@ -51,7 +51,7 @@ class Selector(nn.Module):  # type: ignore[misc]
     def __init__(self, items: Items, history: int) -> None:
         super().__init__()
         self._items, self._history = items, history
-        self.kind, self.clock = Tokens([items.level_sizes[0]], WIDTH), Tokens((24, 7), WIDTH)
+        self.kind, self.clock = Tokens([items.sizes["a"]], WIDTH), Tokens((24, 7), WIDTH)
         self.features = nn.Linear(FEATURES, WIDTH)
         self.layers = nn.ModuleList(GraphAttention() for _ in range(LAYERS))
         self.steps_back = nn.Parameter(TOKEN_STD * torch.randn(history + 1, WIDTH))
@@ -90,7 +90,7 @@ class Selector(nn.Module):  # type: ignore[misc]
             relations[number[source], number[target], KINDS.index(kind)] = 1
             relations[number[target], number[source], len(KINDS) + KINDS.index(kind)] = 1
         features = np.hstack([self._habits(query, graph), np.log1p(relations.sum(axis=1))])
-        kinds = self._tensor(self._items.codes[graph.nodes, :1])
+        kinds = self._tensor(self._items.meaning[graph.nodes, None])
         nodes = self.features(self._tensor(features).float()) + self.kind(kinds)
         typed_edges = self._tensor(relations)
         for layer in self.layers:
