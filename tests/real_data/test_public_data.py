@@ -151,7 +151,10 @@ def test_anchored_ids_are_tight(request, run, nyc, three_seeds, title, limits_km
         "NYC by category": lambda: run("category", *nyc, "embedding.template={category}"),
         "Japan": lambda: request.getfixturevalue("japan"),
     }[title]()
-    *_, means = (three_seeds(title, release, geo_layer=g) for g in ("none", "geo_rope", "anchored"))
+    layers = "none", "geo_rope", "geo_first", "anchored"
+    _, rope, first, means = (three_seeds(title, release, geo_layer=g) for g in layers)
+    assert means["avg_km"] < first["avg_km"] < rope["avg_km"] / 2
+    assert first["token_spread_km"] < means["token_spread_km"]
     assert all(
         means[f"{n}_km"] <= km
         for n, km in zip(("avg", "shared_avg", "p95"), limits_km, strict=True)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.processes import geosid
+from tests.support.processes import as_options, geosid
 
 pytestmark = pytest.mark.real_data
 
@@ -31,6 +31,16 @@ G2PRO_SUBSET = (
 )
 # Measured Acc@1 and Recall@10, which may fall by their noise: half of a 95% interval.
 NOISE = {"nyc": 0.028, "gowalla": 0.05, "subset": 0.065}
+GENERATIVE = {  # Then those of `blend`, and the noise of this task.
+    ("nyc", "next"): ((0.442, 0.732), (0.447, 0.733), 0.027),
+    ("nyc", "discovery"): ((0.028, 0.129), (0.029, 0.133), 0.013),
+    ("nyc", "cold"): ((0.035, 0.173), (0.034, 0.174), 0.032),
+    ("gowalla", "next"): ((0.331, 0.568), (0.331, 0.566), 0.05),
+    ("gowalla", "discovery"): ((0.113, 0.359), (0.115, 0.360), 0.044),
+    ("gowalla", "cold"): ((0.093, 0.367), (0.094, 0.369), 0.054),
+}
+PAPERS_SPLIT = (0.433, 0.749), 0.032
+TOKENS_ONLY = "generative.grounding=false", "generative.epochs=12", "generative.learning_rate=0.004"
 GEOSAN = {
     "": (0.170, 0.603),
     "sampler=uniform": (0.166, 0.625),
@@ -87,8 +97,7 @@ def ablated(evaluate, model, measured, noise, *settings):
 def evaluate(request, run, capsys):
     def evaluate(data, models, *overrides, save=False, load=False):
         release = run(data, *request.getfixturevalue(data))
-        options = [part for override in overrides for part in ("--set", override)]
-        options += ["--save"] * save + ["--load", release.id] * load
+        options = [*as_options(*overrides), *["--save"] * save, *["--load", release.id] * load]
         output = release._stored.store.location
         printed = geosid(capsys, "evaluate", output, "--models", models, "--json", *options)
         results = {result["model"]: result for result in json.loads(printed.out)}
@@ -117,22 +126,54 @@ def test_baselines_on_new_places(evaluate, task):
     assert recalls == pytest.approx(expected, abs=0.003)
 
 
-def test_habit_on_the_papers_split(evaluate):
-    found = evaluate("standard_nyc", "habit")["habit"]
-    assert (found["targets"], found["acc_1"]) == (1362, pytest.approx(0.335, abs=0.003))
+def test_the_papers_split(evaluate):
+    found = evaluate("standard_nyc", "habit,generative")
+    assert found["habit"]["targets"] == 1362
+    assert found["habit"]["acc_1"] == pytest.approx(0.335, abs=0.003)
+    assert_reaches(found["generative"], *PAPERS_SPLIT)
 
 
-def test_generative_and_blend_on_nyc(evaluate):
-    results = evaluate("nyc", "generative,blend", save=True)
-    for way in ("nearness", "random"):
-        evaluate("nyc", "generative", f"generative.resolve={way}", load=True)
-    assert results["generative"]["acc_1"] >= 0.36
-    assert results["blend"]["acc_1"] >= 0.44
+def assert_generative_and_blend(results, data, task):
+    *measured, noise = GENERATIVE[data, task]
+    for model, figures in zip(("generative", "blend"), measured, strict=True):
+        assert_reaches(results[model], figures, noise)
+    assert results["generative"]["seconds"] + results["blend"]["seconds"] < 10 * 60
 
 
-def test_generative_and_blend_on_gowalla(evaluate):
-    results = evaluate("gowalla", "frequent,generative,blend")
-    assert min(results[m]["acc_1"] for m in ("generative", "blend")) > results["frequent"]["acc_1"]
+@pytest.mark.parametrize("data", BASELINES)
+def test_generative_and_blend_on_next_and_new_places(evaluate, data):
+    by_suffix = evaluate(data, "generative,blend", save=True)
+    assert_generative_and_blend(by_suffix, data, "next")
+    new = evaluate(data, "generative,blend", "evaluation.task=discovery", load=True)
+    assert_generative_and_blend(new, data, "discovery")
+    nearness, random = (
+        evaluate(data, "generative", f"generative.resolve={way}", load=True)["generative"]
+        for way in ("nearness", "random")
+    )
+    assert by_suffix["generative"]["acc_1"] > nearness["acc_1"] > random["acc_1"]
+    assert nearness["km_10"] < random["km_10"]
+
+
+@pytest.mark.parametrize("data", BASELINES)
+def test_generative_and_blend_on_cold_places(evaluate, data):
+    results = evaluate(data, "generative,blend", "evaluation.task=cold")
+    assert_generative_and_blend(results, data, "cold")
+
+
+def test_a_model_that_sees_only_tokens_finds_more_new_places_with_the_region_first(
+    run, nyc, capsys, tmp_path
+):
+    output = run("nyc", *nyc)._stored.store.location
+    options = "--methods", "rq_kmeans,geo_first", "--seeds", 1, "--to", tmp_path / "page.html"
+    printed = geosid(
+        capsys, "compare", output, "--recommend", "--json", *options, *as_options(*TOKENS_ONLY)
+    )
+    found = json.loads(printed.out)
+    with capsys.disabled():
+        print(f"\nnyc {printed.out}")
+    plain, region_first = (row["discovery_recall_10"]["mean"] for row in found["methods"].values())
+    assert region_first >= 1.2 * plain
+    assert found["verdict"]["settings"] == {"codebook.geo_layer": "geo_first"}
 
 
 def test_llm_beats_its_untrained_self_and_popular(evaluate):
