@@ -89,7 +89,8 @@ class SparkEngine(Engine):
                 yield value, work(pa.concat_tables(rows for _, rows in group))
 
         # Keys are dealt by hash, so with spare partitions fewer of them share one.
-        frame = self._frame(query).repartition(2 * groups, key).sortWithinPartitions(key)
+        # With 2 or 4 partitions, the keys 0 and 1 always would.
+        frame = self._frame(query).repartition(4 * groups + 1, key).sortWithinPartitions(key)
         return in_order(gather(to_values(frame, work_on_groups)))
 
     def map_tasks(self, items: Sequence[Item], work: Callable[[Item], Result]) -> list[Result]:

@@ -169,6 +169,9 @@ def _java_options(settings: SparkSettings, input_bytes: int) -> str:
             " -XX:Tier4CompileThreshold=600000 -XX:Tier4BackEdgeThreshold=300000"
             " -XX:MaxInlineLevel=9 -XX:ReservedCodeCacheSize=384m"
         )
+    if input_bytes >= SMALL_INPUT_BYTES and sys.platform == "linux":
+        # Hash tables and sorts jump about the heap. Starting at full size saves growing it.
+        options += " -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=10"
     return options
 
 
