@@ -211,3 +211,25 @@ def test_a_catalogue_given_as_check_ins_is_told_its_section(read):
 def test_a_node_and_a_way_stay_apart_after_a_spreadsheet(read, header):
     text = f"{header},lat,lon,name\nNode,41.0,48.1,11.5,Heron\nWay,41.0,48.2,11.6,Pines\n"
     assert read(text)["poi_id"] == ["Node/41.0", "Way/41.0"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {
+            "names": [{"primary": "Joe's", "rules": [{"value": "a"}, {"value": 'b "c"'}]}] * 2,
+            "categories": [
+                {"primary": "cafe", "alternate": ["bar", "array(x, dtype=y)"]},
+                {"primary": "pub", "alternate": [None, "bar"]},
+            ],
+        },
+        {"fsq_category_labels": [["Dining > Bar", "Dining > Joe's " * 9, "Arts"], ["Arts"]]},
+        {"categories": [["Bar", "Pub"], []], "name": ["[Closed] a", "['b']"]},
+    ],
+    ids=["Overture", "Foursquare", "a plain list"],
+)
+def test_a_csv_that_pandas_made_of_parquet_reads_the_same(read, columns):
+    table = pa.table({"id": ["p", "q"], "lat": [1.5, 2.5], "lon": [3.5, 4.5], **columns})
+    expected = read(table, name="places.parquet")
+    assert expected["category"][0]
+    assert read(table.to_pandas().to_csv(index=False)).rows == expected.rows

@@ -132,3 +132,20 @@ def test_a_logs_columns(read):
         ("v", "split not understood"),
         ("w", "trajectory missing"),
     ]
+
+
+@pytest.mark.parametrize("word", ["NA", "NULL", "None", "nan", "n/a", "<NA>"])
+def test_a_word_for_null_merges_nothing_and_hides_no_flag(read, word):
+    found = read(
+        catalogue("merged_into,date_closed,is_closed", f"{word},{word},true", f"0,{word},no")
+    )
+    assert found["merged_into"] == [None, "0"]
+    assert [closed is not None for closed in found["closed"]] == [True, False]
+
+
+@pytest.mark.parametrize("hours", [("2000", "1930"), ("20:00", "19:30")])
+def test_the_hour_at_which_a_shop_shuts_closes_nothing_and_hides_no_flag(read, hours):
+    assert read(catalogue("closed_at", *hours))["closed"] == [None, None]
+    found = read(catalogue("closed_at,is_closed", f"{hours[0]},false", f"{hours[1]},true"))
+    assert [closed is not None for closed in found["closed"]] == [False, True]
+    assert [at.year for at in read(catalogue("closed_at", 2000, 2019))["closed"]] == [2000, 2019]

@@ -217,3 +217,12 @@ def test_check_ins_with_no_position_are_filtered_unless_there_is_a_catalogue(rea
     result = read(text, "checkins")
     assert (len(result.rows), result.unselected, result.faults) == (1, 1, [(4, "too few fields")])
     assert read(text, "checkins_with_catalogue").unselected == 0
+
+
+@pytest.mark.parametrize("column", ["location", "geometry"])
+@pytest.mark.parametrize("order", [{}, {"position_order": "lat,lon"}])
+def test_a_geojson_point_in_a_field_is_no_bare_pair(read, column, order):
+    row = {"id": "p", column: {"type": "Point", "coordinates": [-73.9, 40.7]}}
+    for content, name in (json.dumps(row), "a.jsonl"), (pa.Table.from_pylist([row]), "a.parquet"):
+        found = read(content, name=name, **order)
+        assert (found["latitude"], found["longitude"]) == ([40.7], [-73.9])

@@ -188,3 +188,20 @@ def test_a_date_and_hour_in_ten_digits_is_not_taken_for_a_unix_time(read_times):
         read_times("2012041314", timezone="UTC")
     [time] = read_times("2012041314", timezone="UTC", time_format="%Y%m%d%H")["time"]
     assert time == datetime(2012, 4, 13, 14, tzinfo=UTC)
+
+
+def test_an_abbreviation_must_be_utc_or_that_of_the_zone(read_times):
+    rows = "2012-04-13 14:00:09 EDT", "2012-04-13 18:00:09 UTC", "2012-04-13 11:00:09 PDT"
+    found = read_times(*rows, time_format="%Y-%m-%d %H:%M:%S %Z", timezone="America/New_York")
+    assert (found["time"], found.faults) == ([INSTANT] * 2, [(4, "time zone not understood")])
+
+
+def test_a_time_format_keeps_an_offset_of_whole_hours(read_times):
+    found = read_times("2012-04-13 13:00:09 -05", time_format="%Y-%m-%d %H:%M:%S %#z")
+    assert (found["time"], found["utc_offset_minutes"]) == ([INSTANT], [-300])
+
+
+@pytest.mark.parametrize("midnight", [" 00:00", " 00:00:00", "T00:00:00.000"])
+def test_a_date_beside_a_time_may_end_in_midnight(read_times, midnight):
+    found = read_times(f"2012-04-13{midnight}|18:00:09", header="date|time", timezone="UTC")
+    assert found["time"] == [INSTANT]

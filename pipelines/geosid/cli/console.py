@@ -20,12 +20,20 @@ class _InertConsole(Console):
     """Names come from the input, so no string that it prints holds what a terminal would obey."""
 
     def print(self, *objects: Any, **options: Any) -> None:
-        inert = (Text(plain(str(o))) if isinstance(o, str | PurePath) else o for o in objects)
+        inert = (Text(self._shown(str(o))) if isinstance(o, str | PurePath) else o for o in objects)
         super().print(*inert, **options)
 
     def render_str(self, text: str, **options: Any) -> Text:
         """A table's cell, in which a line break too could pass for another row."""
-        return super().render_str(_escaped(text), **options)
+        return super().render_str(self._escaped(text), **options)
+
+    def _shown(self, text: str) -> str:
+        return "\n".join(map(self._escaped, text.split("\n")))
+
+    def _escaped(self, text: str) -> str:
+        """Controls are spelt out, and so is what the terminal's encoding lacks."""
+        text = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+        return text.encode(self.encoding, "backslashreplace").decode(self.encoding)
 
 
 out = _InertConsole(markup=False, highlight=False, emoji=False)
@@ -46,12 +54,3 @@ def print_wide(table: Table) -> None:
     """At its own width: squeezed into a narrow terminal, values would wrap or be cut short."""
     table.width = out.measure(table, options=out.options.update_width(1000)).maximum
     out.print(table, crop=False)
-
-
-def plain(text: str) -> str:
-    """With control and direction characters spelt out, but for the ends of its lines."""
-    return "\n".join(map(_escaped, text.split("\n")))
-
-
-def _escaped(text: str) -> str:
-    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)

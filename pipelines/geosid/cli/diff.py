@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from geosid.cli.console import Json, Overrides, out, plain, print_json, print_wide
+from geosid.cli.console import Json, Overrides, out, print_json, print_wide
 from geosid.cli.options import Output, Target, store_at
 from geosid.core.config.load import is_config
 from geosid.core.errors import InputError
@@ -66,7 +66,7 @@ def _table(changes: list[dict[str, Any]]) -> Table:
     table = Table("change", "POI", "old ID", "new ID", "", box=None, pad_edge=False)
     for row in changes:
         cells = row["change"], row["poi_id"], row["old_sid"], row["new_sid"], _detail(row)
-        table.add_row(*(plain(cell or "") for cell in cells))
+        table.add_row(*(cell or "" for cell in cells))
     return table
 
 

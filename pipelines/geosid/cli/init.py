@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from geosid.cli.console import Overrides, out, plain
+from geosid.cli.console import Overrides, out
 from geosid.cli.options import DEFAULT_CONFIG
 from geosid.core.config import Settings
 from geosid.core.config.load import anchored, parse_overrides, validated
@@ -83,8 +83,8 @@ def init(
     notes = {section: _notes(summary) for section, summary in summaries.items()}
     write_atomically(to, _as_toml({"output": "warehouse"} | sources | _rest(given), notes).encode())
     for section, lines in notes.items():
-        out.print(plain(f"{section}: {' '.join(lines)}"), soft_wrap=True)
-    out.print(plain(f"Wrote {to}. Next: geosid run {shlex.quote(str(to))}"), soft_wrap=True)
+        out.print(f"{section}: {' '.join(lines)}", soft_wrap=True)
+    out.print(f"Wrote {to}. Next: geosid run {shlex.quote(str(to))}", soft_wrap=True)
 
 
 def _rest(given: Table) -> Table:
@@ -169,12 +169,11 @@ def _summary(section: str, table: Table) -> "Summary":
 
 def _notes(summary: "Summary") -> list[str]:
     layout = summary.layout
-    kind = f"{layout.format} ({layout.dialect})" if layout.dialect else layout.format
     rows = (
         f"{summary.rows:,} rows read, {summary.reasons.total():,} rejected and "
         f"{summary.unselected:,} filtered{'' if summary.complete else ' in the head'}"
     )
-    notes = [f"{kind[0].upper()}{kind[1:]}: {rows}."]
+    notes = [f"{layout.kind[0].upper()}{layout.kind[1:]}: {rows}."]
     if layout.derived_ids:
         notes.append("With no columns.poi_id, a place that is renamed or moved counts as new.")
     if summary.role is Role.POIS and not layout.columns.keys() & {"name", "category"}:

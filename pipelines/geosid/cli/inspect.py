@@ -1,6 +1,5 @@
 """`geosid inspect`: how a file is read."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich import box
 from rich.table import Table
-from rich.text import Text
 
 from geosid.cli.console import Json, Overrides, out, print_json
 from geosid.core.config.load import parse_overrides, validated
@@ -19,7 +17,6 @@ from geosid.sources import Role
 if TYPE_CHECKING:
     from geosid.sources.summary import Summary
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHOWN_CHARS = 200
 _MADE_FROM = {
     "latitude": "position",
@@ -86,8 +83,8 @@ def _show(summary: "Summary") -> None:
     holds = {"pois": "POIs", "checkins": "check-ins"}.get(
         summary.role.section, summary.role.section
     )
-    kind = f"{layout.format} ({layout.dialect})" if layout.dialect else layout.format
-    out.print(_inert(f"{summary.files[0]}{more}: {holds}, {kind}"), soft_wrap=True)
+    # A line break in a name must not pass for a line of ours.
+    out.print(out.render_str(f"{summary.files[0]}{more}: {holds}, {layout.kind}"), soft_wrap=True)
     out.print(f"Rows: {summary.rows:,} read, {summary.reasons.total():,} rejected")
     if summary.unselected:
         out.print(f"Filtered: {summary.unselected:,} rows that have no position or fail `where`.")
@@ -114,7 +111,7 @@ def _show(summary: "Summary") -> None:
         [[ours, theirs.get(ours, "(derived)"), *(row[ours] for row in rows)] for ours in shown],
     )
     if layout.ignored:
-        out.print(_inert(f"Not used: {', '.join(layout.ignored)}"))
+        out.print(out.render_str(f"Not used: {', '.join(layout.ignored)}"))
     examples = summary.first_rejects
     _table(
         ["rejected because", "rows", "first at", "text"],
@@ -140,7 +137,7 @@ def _table(headings: Iterable[str], rows: Sequence[Sequence[object]]) -> None:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(_inert(_cell(value)) for value in row))
+        table.add_row(*map(_cell, row))
     out.print()
     out.print(table)
 
@@ -150,9 +147,3 @@ def _cell(value: object) -> str:
         return value.isoformat().replace("+00:00", "Z")
     text = "" if value is None else str(value)
     return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}..."
-
-
-def _inert(text: str) -> Text:
-    """A file's text, with nothing left in it that a terminal would obey or fail to print."""
-    text = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
-    return Text(text.encode(out.encoding, "backslashreplace").decode(out.encoding))

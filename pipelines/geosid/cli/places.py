@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from geosid.cli.console import err, plain, print_json, print_wide
+from geosid.cli.console import err, print_json, print_wide
 from geosid.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,5 +56,5 @@ def print_pois(pois: "pl.DataFrame", as_json: bool) -> None:
         is_number = pois[name].dtype.is_float()
         table.add_column(_SHOWN[name], justify="right" if is_number else "left")
     for row in pois.select(shown).iter_rows():
-        table.add_row(*(f"{v:.2f}" if isinstance(v, float) else plain(v or "") for v in row))
+        table.add_row(*(f"{v:.2f}" if isinstance(v, float) else v or "" for v in row))
     print_wide(table)  # An ID that wraps cannot be copied.

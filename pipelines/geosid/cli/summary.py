@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
 
-from geosid.cli.console import err, out, plain, print_json
+from geosid.cli.console import err, out, print_json
 from geosid.core.errors import StoreError
 from geosid.dataset.summary import key_facts, remarks, summarise
 from geosid.storage.reader import find_release
@@ -54,4 +54,4 @@ def print_summary(summary: dict[str, Any]) -> None:
         grid.add_row(name, text)
     out.print(funnel, "", grid, "")
     for line in remarks(summary):
-        out.print(plain(line), soft_wrap=True)
+        out.print(line, soft_wrap=True)

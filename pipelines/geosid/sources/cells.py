@@ -8,6 +8,9 @@ from geosid.sources.chunk import Chunk, as_text
 from geosid.sources.paths import PLACEHOLDER, Missing, Step, fold, follow, paths_in, splits
 from geosid.sources.stacks import decide
 
+# What R, pandas and SQL clients write in place of a null.
+_NULL_WORDS = "(?i)^(?:null|none|nan|nat|n/?a|<na>)$"
+
 
 class Cells:
     def __init__(self, chunk: Chunk) -> None:
@@ -41,12 +44,14 @@ class Cells:
         found = [None if isinstance(v, Missing) else v for v in self._follow(*start)]
         return pl.Series(recipe, found, pl.Object)
 
-    def text(self, recipes: Sequence[str]) -> pl.Series:
+    def text(self, recipes: Sequence[str], *, skip_null_words: bool = False) -> pl.Series:
         """In each row, the first value that is not blank."""
         text = self.nulls()
         for recipe in filter(self.columns, recipes):
             if text.has_nulls():
                 found = trimmed(self.values(recipe))
+                if skip_null_words:
+                    found = found.set(found.str.contains(_NULL_WORDS).fill_null(False), None)
                 text = text.fill_null(found) if text.count() else found
         return text
 

@@ -22,10 +22,11 @@ _CLOSED = (
 _OPEN = (
     "open operational operating active temporarilyclosed closedtemporarily futureopening "
     "comingsoon unknown businessstatusunspecified 营业 营业中 正常营业 正常 暂停营业 "
-    "null none nan nat na 00000000 00000000000000"
+    "00000000 00000000000000"
 )
 _OPEN_FLAGS = ("open", "isopen", "active", "isactive", "enabled", "isenabled")
 _MONTH_OR_YEAR = {"^([0-9]{4})$": "${1}-01-01", "^([0-9]{4}-[0-9]{1,2})$": "${1}-01"}
+_CLOSING_HOUR = "^(?:[01][0-9]|2[0-4])[03]0$"
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,27 @@ class Closing:
     """The column is a flag such as `is_open`."""
 
 
+def closing_columns(cells: Cells, recipes: tuple[str, ...], file: InputFile) -> tuple[str, ...]:
+    """Without those of another meaning, such as `closed_at` for the hour at which a shop shuts."""
+
+    def tells(recipe: str) -> bool:
+        text = cells.text([recipe], skip_null_words=True)
+        is_no_hour = ~text.str.contains(_CLOSING_HOUR)
+        return cells.mostly(is_no_hour, text.is_not_null(), if_empty=True) and bool(
+            settle_closing(cells, (recipe,), file)
+        )
+
+    if "closed" in file.source.columns:
+        return recipes
+    kept = tuple(recipe for recipe in recipes if not cells.columns(recipe) or tells(recipe))
+    return kept if kept == recipes or any(map(cells.columns, kept)) else ()
+
+
 def settle_closing(head: Cells, recipes: tuple[str, ...], file: InputFile) -> Closing | None:
     """None if most of the values are of another meaning, such as `Mondays`."""
     source, true_is_open = file.source, fold(recipes[0]) in _OPEN_FLAGS
-    text = head.text(recipes).set(head.chunk.origin["reason"].is_not_null(), None)
+    text = head.text(recipes, skip_null_words=True)
+    text = text.set(head.chunk.origin["reason"].is_not_null(), None)
     dates = text.set(_by_word(text, true_is_open).is_not_null(), None)
     day_first = settle_day_first(dates, head.files, file)
     clock = Clock(None, source.timezone or "UTC", day_first, source.time_format)

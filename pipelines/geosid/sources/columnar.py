@@ -10,7 +10,7 @@ import pyarrow as pa
 from geosid.sources.chunk import ORIGIN, Chunk, Geometry, as_text
 from geosid.sources.columns import candidates, is_useful, named_paths
 from geosid.sources.input_file import InputFile
-from geosid.sources.records import render
+from geosid.sources.records import is_geometry, render
 
 HEAD_ROWS = 65_536
 CHUNK_ROWS = 4 * HEAD_ROWS  # Every chunk has a fixed cost.
@@ -75,10 +75,10 @@ def _origin(first_row: int, rows: int) -> pl.DataFrame:
 
 
 def _flatten(table: pa.Table, whole: Container[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """Fields of structs become columns with dotted names. Structs in `whole` also stay."""
+    """Fields of structs become columns with dotted names. Geometries and `whole` also stay."""
     for name, values in zip(table.column_names, table.columns, strict=True):
         is_struct = pa.types.is_struct(values.type)
-        if name in whole or not is_struct:
+        if name in whole or not is_struct or is_geometry([field.name for field in values.type]):
             yield name, values
         if is_struct:
             yield from _flatten(pa.table({name: values}).flatten(), whole)

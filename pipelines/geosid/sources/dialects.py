@@ -167,8 +167,8 @@ DIALECTS = (
             ),
             "position": "geometry geom the_geom wkb_geometry geography geog wkt wkb geometry_wkt "
             "geojson geo shape point geo_point geo_point_2d POINT({geometry.x} {geometry.y}) "
-            "geometry.coordinates location.coordinates coordinates coords lat_lon lat_lng lat_long "
-            "lon_lat lng_lat long_lat position geolocation georeference location location_1",
+            "geometry.coordinates coordinates coords lat_lon lat_lng lat_long lon_lat lng_lat "
+            "long_lat position geolocation georeference location location.coordinates location_1",
             "closed": "date_closed closed_on closed_at closed_date operating_status "
             "business_status permanently_closed is_closed closed",
             "category": "categories[*].name categories[*].title",

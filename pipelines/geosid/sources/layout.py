@@ -8,7 +8,7 @@ import polars as pl
 from geosid.sources.cells import Cells, trimmed
 from geosid.sources.chunk import Chunk
 from geosid.sources.clock import settle_clock
-from geosid.sources.closing import Closing, settle_closing
+from geosid.sources.closing import Closing, closing_columns, settle_closing
 from geosid.sources.columns import AXES, fields, require_columns
 from geosid.sources.dialects import Dialect, alternatives
 from geosid.sources.input_file import InputFile
@@ -20,13 +20,16 @@ from geosid.sources.matching import (
     recognise,
     under_first_rules,
 )
+from geosid.sources.paths import decoded
 from geosid.sources.positions import Position, settle_position, spare_position
+from geosid.sources.records import render
 from geosid.sources.role import Role
 from geosid.sources.schemas import DESCRIPTIVE
 from geosid.sources.selection import require_where_columns, selected
 from geosid.sources.times import CLOCK_CELLS, Clock
 
 _GEOMETRY = r"(?i)^(?:point|(?:multi)?polygon)\s*\("
+_MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?$"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Layout:
     position: Position | None = None
     closing: Closing | None = None
     clock: Clock | None = None
+
+    @property
+    def kind(self) -> str:
+        """Such as `Parquet (Overture)`."""
+        return f"{self.format} ({self.dialect})" if self.dialect else self.format
 
 
 def settle_layout(head: Chunk, file: InputFile) -> Layout:
@@ -123,12 +131,21 @@ def our_cells(cells: Cells, recipes: Recipes, wanted: Sequence[str]) -> pl.DataF
                 return column
         if len(recipes.get(ours, ())) > 1 and ours in DESCRIPTIVE:
             return _description(cells, found, ours)
-        return cells.text(found)
+        return cells.text(found, skip_null_words=ours in ("closed", "merged_into"))
 
     columns = {ours: cell(ours) for ours in wanted}
-    if "date" in recipes and "time" in columns:
-        columns["time"] = cell("date") + " " + columns["time"]
+    if "date" in recipes and "time" in columns:  # Spreadsheets and pandas give a date a time.
+        columns["time"] = cell("date").str.replace(_MIDNIGHT, "") + " " + columns["time"]
+    for ours in columns.keys() & {"category", "brand"}:
+        columns[ours] = _with_lists_joined(columns[ours])
     return pl.DataFrame(columns)
+
+
+def _with_lists_joined(text: pl.Series) -> pl.Series:
+    """A list that a text file holds as `['Bar', 'Pub']` reads as it does in JSON or Parquet."""
+    lists = text.filter(text.str.starts_with("[")).unique()
+    joined = {written: render(decoded(written)) or None for written in lists}
+    return text.replace(joined) if joined else text
 
 
 def _description(cells: Cells, recipes: Sequence[str], ours: str) -> pl.Series:
@@ -179,9 +196,10 @@ def _is_geometry(head: Cells, values: pl.Series) -> bool:
 
 def _closing(cells: Cells, recipes: Recipes, file: InputFile) -> Closing | None:
     """Also takes `closed` from the recipes if it has another meaning."""
-    closing = settle_closing(cells, recipes["closed"], file) if "closed" in recipes else None
-    if not closing:
-        recipes.pop("closed", None)
+    columns = closing_columns(cells, recipes.pop("closed", ()), file)
+    closing = settle_closing(cells, columns, file) if columns else None
+    if closing:
+        recipes["closed"] = columns
     return closing
 
 

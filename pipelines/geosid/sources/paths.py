@@ -15,6 +15,11 @@ Step = str | int | None
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 """A recipe is a path, or text with paths in braces: `{type}/{id}`."""
 _STEP = re.compile(r"""\[(?:([0-9]{1,9})|(\*)|["'](.*?)["'])\]|([^.\[\]]+)""")
+# NumPy prints `['a' 'b']`, and `array(['a', 'b'], dtype=object)` inside a dict.
+_NUMPY_PRINT = re.compile(
+    r"""(?P<item>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]}]|None)(?P<gap>\s++(?=['"\[{N]))?"""
+    r"|\barray(?=\()|,\s*+dtype=[^)]*"
+)
 
 
 class Missing(Enum):
@@ -80,9 +85,13 @@ def decoded(value: Any) -> Any:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns of stray backslashes.
-            return ast.literal_eval(value.strip())
+            return ast.literal_eval(_NUMPY_PRINT.sub(_as_python, value.strip()))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return value
+
+
+def _as_python(printed: re.Match[str]) -> str:
+    return (printed["item"] or "") + ("," if printed["gap"] else "")
 
 
 def _is_map(value: Any) -> bool:

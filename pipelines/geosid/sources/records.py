@@ -75,12 +75,13 @@ def _dotted(record: dict[str, Any], whole: Container[str], prefix: str = "") -> 
     for key, value in record.items():
         name = prefix + key
         is_object = isinstance(value, dict) and len(name) <= _LONGEST_PREFIX
-        if not is_object or name in whole or _is_geometry(value):
+        if not is_object or name in whole or is_geometry(value):
             row[name] = value
         if is_object:
             row.update(_dotted(value, whole, f"{name}."))
     return row
 
 
-def _is_geometry(value: dict[str, Any]) -> bool:
-    return "type" in value and ("coordinates" in value or "geometries" in value)
+def is_geometry(keys: Container[str]) -> bool:
+    """Whether an object with these keys is GeoJSON."""
+    return "type" in keys and ("coordinates" in keys or "geometries" in keys)

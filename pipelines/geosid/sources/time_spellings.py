@@ -154,9 +154,11 @@ def _by_format(text: pl.Series, time_format: str) -> pl.DataFrame:
     offset = pl.lit(0 if "%s" in time_format else None)
     if any(code in time_format for code in ("%z", "%:z", "%#z", "%+")):
         # Polars has moved these to UTC, and does not say from where.
-        written = offset_minutes(_TEXT.str.extract(r"([+-][0-9]{2}:?[0-9]{2})(?: [0-9]{4})?$"))
+        written = offset_minutes(_TEXT.str.extract(r"([+-][0-9]{2}(?::?[0-9]{2})?)(?: [0-9]{4})?$"))
         offset = written.fill_null(0)
         moment = moment.dt.replace_time_zone(None) + pl.duration(minutes=offset)
+    elif "%Z" in time_format:
+        offset = pl.when(_TEXT.str.contains(r"(?i)(?:UTC|GMT|[0-9 ]Z)(?: |$)")).then(0)
     return text.to_frame("text").select(wall=moment, offset=offset).cast(WRITTEN)
 
 

@@ -40,6 +40,7 @@ def read_instants(cells: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         has_time=times.is_not_null(),
         has_offset=offsets.is_not_null(),
         has_odd_zone=unnamed.is_not_null(),
+        as_written=times,
     )
     if not named.count():
         return _resolved(frame, clock)
@@ -78,12 +79,17 @@ def _resolved(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         # GETNext's local times end in a false +00:00, which its offset column contradicts.
         offset = pl.coalesce(pl.when(_OFFSET != 0).then(_OFFSET), _STATED, _OFFSET)
     instant = (_WALL - pl.duration(minutes=offset)).dt.replace_time_zone("UTC")
-    zone_offset = pl.lit(0)
+    zone_offset, names_another_zone = pl.lit(0), pl.lit(False)
     if clock.timezone:
         instant = instant.fill_null(
             _localise(pl.when(offset.is_null()).then(_WALL), clock.timezone)
         )
-        zone_offset = _offset_of(pl.col("time").dt.convert_time_zone(clock.timezone))
+        local = pl.col("time").dt.convert_time_zone(clock.timezone)
+        zone_offset = _offset_of(local)
+        if "%Z" in (clock.time_format or "") and frame["as_written"].dtype == pl.String:
+            # Polars skips an abbreviation. It may mean several zones, so it can only be checked.
+            agrees = pl.col("as_written").str.contains(local.dt.strftime("%Z"), literal=True)
+            names_another_zone = offset.is_null() & ~agrees
     return frame.with_columns(time=instant).select(
         "time",
         utc_offset_minutes=pl.coalesce(_STATED, pl.when(_OFFSET != 0).then(_OFFSET), zone_offset),
@@ -95,7 +101,7 @@ def _resolved(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         .then(pl.lit(OUT_OF_RANGE))
         .when(pl.col("has_offset") & _STATED.is_null())
         .then(pl.lit("UTC offset not understood"))
-        .when(pl.col("has_odd_zone") & _STATED.is_null())
+        .when((pl.col("has_odd_zone") & _STATED.is_null()) | names_another_zone)
         .then(pl.lit("time zone not understood"))
         .when(pl.col("time").is_null())
         .then(pl.lit(NO_ZONE)),
