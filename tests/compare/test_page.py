@@ -19,7 +19,7 @@ def test_maps_show_the_first_methods_largest_cell_whole_across_the_date_line():
     apart = Result("apart", {}, np.array([[1, 2, 0], [1, 2, 1], [1, 2, 2], [0, 0, 0]]))
     paired = Result("paired", {}, np.array([[0, 0, 0], [0, 0, 0], [1, 0, 0], [2, 0, 0]]))
     cell = cell_maps(Catalogue(pois, pois), [apart, paired])
-    assert (cell["prefix"], cell["pois"]) == ("<a_1><b_2>", 3)
+    assert (cell["tokens"], cell["pois"]) == ("<a_1><b_2>", 3)
     assert cell["side_km"] == pytest.approx(22.24, abs=0.01)
     assert [(m["ids"], round(m["avg_km"], 1)) for m in cell["maps"]] == [(3, 0), (2, 7.4)]
     half = HALF_SIDE / 2

@@ -3,6 +3,13 @@ import pytest
 from geosid.compare.statistics import summarise
 from geosid.compare.trials import Result
 from geosid.compare.verdict import judge
+from geosid.core.config.stages import CodebookSettings
+
+PUBLISHED = CodebookSettings(sizes=(8, 8, 8))
+
+
+def judged(results, split, **changes):
+    return judge(results, split, PUBLISHED.model_copy(update=changes), PUBLISHED)
 
 
 def result(method, recalls, cold=None):
@@ -15,7 +22,7 @@ def result(method, recalls, cold=None):
 
 
 def test_the_best_is_named_with_its_setting_and_with_those_it_does_not_clearly_beat():
-    verdict = judge(
+    verdict = judged(
         [
             result("none", [0.10, 0.11, 0.12]),
             result("geo_rope", [0.17, 0.20, 0.22]),
@@ -30,8 +37,14 @@ def test_the_best_is_named_with_its_setting_and_with_those_it_does_not_clearly_b
 
 def test_a_winner_that_no_run_can_make_is_not_offered_and_one_seed_proves_nothing():
     baseline = result("rq_vae", [0.2], cold=0.9)
-    verdict = judge([result("alpha1_beta0", [0.3], cold=0.1), baseline], "validation")
+    verdict = judged([result("alpha1_beta0", [0.3], cold=0.1), baseline], "validation")
     assert (verdict.best, verdict.level_with) == ("rq_vae", ["alpha1_beta0"])
     assert "published is alpha1_beta0" in str(verdict)
     assert "codebook.alpha = 1.0, codebook.beta = 0.0" in str(verdict)
-    assert "None of these methods can be published" in str(judge([baseline], "test"))
+    assert "None of these methods can be published" in str(judged([baseline], "test"))
+
+
+def test_the_advice_is_what_differs_from_the_release():
+    results = [result("geo_rope", [0.3]), result("none", [0.1])]
+    assert str(judged(results, "test", seed=5)).endswith("The release already uses it.")
+    assert judged(results, "test", sizes=(4, 4, 4)).settings == {"codebook.sizes": (4, 4, 4)}

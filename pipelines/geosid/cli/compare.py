@@ -57,14 +57,16 @@ def compare(
     score = models = None
     if recommend:
         assert settings.sizes
-        score = recommending(stored, settings.sizes, models := model_settings(target, overrides))
+        models = model_settings(target, overrides, output)
+        score = recommending(stored, settings.sizes, models)
 
     results = []
     for number, method in enumerate(chosen, start=1):
         with showing(f"{number}/{len(chosen)} {method}"):
             results.append(try_method(method, catalogue, settings, seed_values, score))
 
-    verdict = judge(results, models.evaluation.split) if models else None
+    published = stored.manifest.codebook_settings
+    verdict = judge(results, models.evaluation.split, settings, published) if models else None
     setup = {
         "release_id": stored.manifest.release_id,
         "pois": len(catalogue.pois),

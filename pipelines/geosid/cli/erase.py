@@ -3,10 +3,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from geosid.cli.console import Json, Overrides, out, print_json
+from geosid.cli.console import Json, Overrides, err, out, print_json
 from geosid.cli.options import Output, Target, locations
 from geosid.core.config.load import is_config
 from geosid.core.errors import InputError
+from geosid.core.urls import Location
 from geosid.storage.store import open_store
 
 if TYPE_CHECKING:
@@ -40,13 +41,19 @@ def erase(
     where = locations(target, output, overrides)
     named = [*(users or []), *more]
     receipt = erasure.erase(open_store(where.output), where.work, named, where.iceberg)
+    if not (cache := where.work / "cache").exists():
+        err.print(
+            f"Warning: there is no cache in {where.work}. If your runs have another workdir, its "
+            "cache still has these users: repeat the command with the runs' settings file.",
+            soft_wrap=True,
+        )
     if as_json:
         print_json(asdict(receipt))
     else:
-        _print_receipt(receipt)
+        _print_receipt(receipt, cache)
 
 
-def _print_receipt(receipt: "Receipt") -> None:
+def _print_receipt(receipt: "Receipt", cache: Location) -> None:
     removed = ", ".join(f"{rows:,} {table}" for table, rows in receipt.removed.items())
     lists = {
         "Rewrote these releases": receipt.releases,
@@ -57,7 +64,7 @@ def _print_receipt(receipt: "Receipt") -> None:
     }
     lines = [
         f"Erased users: {receipt.users:,}. They stay out of later releases.",
-        f"Removed in all: {removed}. The cache is clean.",
+        f"Removed in all: {removed}. None of their rows is in {cache}.",
         f"Places that stay in spite of losing these check-ins: {receipt.spared_pois:,}.",
         *(f"{title}: {', '.join(names)}." for title, names in lists.items() if names),
         "Input files, exports and backups are not changed.",

@@ -64,7 +64,7 @@ def evaluate(
         raise InputError(
             "--load trains nothing, so there is nothing to --save.", "Leave out one of the two."
         )
-    settings = model_settings(target, overrides)
+    settings = model_settings(target, overrides, output)
     if save:
         refuse_if_handicapped(settings.evaluation)
     if load and settings.evaluation.task == "cold":

@@ -20,13 +20,15 @@ from geosid.storage.reader import find_release
 from geosid.storage.store import open_store
 
 Config = Annotated[str, typer.Option(metavar="FILE", help="A TOML settings file, or its URL.")]
-Unused = Annotated[str | None, typer.Option(help="Ignored. The DAGs pass it to every job.")]
+Unused = Annotated[
+    str | None, typer.Option(help="Ignored. It lets a script give every job the same arguments.")
+]
 
 
 def main(step: str) -> NoReturn:
     app = _app()
 
-    @app.command(help=f"Run the {step} step. Give --date and --refit to the ingest job only.")
+    @app.command(help=f"Run the {step} step. The ingest job's --date and --refit hold for all.")
     def job(
         config: Config,
         run_id: Annotated[

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from geosid.core.config.load import is_config, load_part
+from geosid.core.config.load import is_config, load_part, parse_overrides
 from geosid.core.config.models import ModelSettings
 from geosid.core.config.settings import Locations
 from geosid.core.errors import InputError
@@ -20,7 +20,10 @@ Output = Annotated[
 ]
 Target = Annotated[
     str | None,
-    typer.Argument(metavar="CONFIG", help="A settings file, or the output folder or URL itself."),
+    typer.Argument(
+        metavar="CONFIG",
+        help="A settings file, or the output folder or URL itself. Default: geosid.toml.",
+    ),
 ]
 Day = Annotated[
     datetime | None,
@@ -39,17 +42,24 @@ Page = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the pag
 
 def locations(target: str | None, output: str | None, overrides: list[str] | None) -> Locations:
     """The output and the workdir that a command on existing releases is about."""
-    output = output or (None if is_config(target) else target)
+    config = _config(target, output, overrides)
+    output = output or (None if config else target)
     given = [*(overrides or []), *([f"output={output}"] if output else [])]
-    return load_part(Locations, _config(target), given)
+    return load_part(Locations, config, given)
 
 
-def model_settings(target: str | None, overrides: list[str] | None) -> ModelSettings:
-    return load_part(ModelSettings, _config(target), overrides or [])
+def model_settings(
+    target: str | None, overrides: list[str] | None, output: str | None = None
+) -> ModelSettings:
+    return load_part(ModelSettings, _config(target, output, overrides), overrides or [])
 
 
-def _config(target: str | None) -> Path | None:
-    return Path(target) if target and is_config(target) else None
+def _config(target: str | None, output: str | None, overrides: list[str] | None) -> Path | None:
+    if target:
+        return Path(target) if is_config(target) else None
+    # The default file's workdir and catalog belong to its own output.
+    names_output = output or "output" in parse_overrides(overrides or [])
+    return DEFAULT_CONFIG if DEFAULT_CONFIG.exists() and not names_output else None
 
 
 def store_at(target: str | None, output: str | None, overrides: list[str] | None) -> Store:

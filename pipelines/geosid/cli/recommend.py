@@ -54,7 +54,7 @@ def recommend(
     from geosid.dataset.items import read_items
     from geosid.recommend.serving import ServedModel
 
-    settings, where = model_settings(target, overrides), position(near)
+    settings, where = model_settings(target, overrides, output), position(near)
     stored = find_release(store_at(target, output, overrides), release)
     served = ServedModel(stored, read_items(stored), model or settings.train.models[0], settings)
     if user is not None and not served.histories.knows(user):

@@ -45,7 +45,7 @@ def train(
     from geosid.recommend.scoring import choose_targets, score
     from geosid.recommend.storage import refuse_if_handicapped
 
-    settings = model_settings(target, overrides)
+    settings = model_settings(target, overrides, output)
     refuse_if_handicapped(settings.evaluation)
     names = choose_models(models or ",".join(settings.train.models), settings)
     where = locations(target, output, overrides)

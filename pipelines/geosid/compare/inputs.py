@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from geosid.codebook.places import COLUMNS
-from geosid.compare.methods import SETTINGS_OF
+from geosid.compare.methods import SETTINGS_OF, changes_to_adopt
 from geosid.compare.trials import Catalogue
 from geosid.core.config.load import parse_overrides, validated
 from geosid.core.config.section import Section
@@ -28,18 +28,14 @@ def codebook_settings(manifest: Manifest, overrides: Sequence[str]) -> CodebookS
     """The release's, but for any `codebook.KEY=VALUE`."""
     settings = parse_overrides(overrides).get("codebook", {})
     if isinstance(settings, dict):
-        settings = manifest.settings["codebook"] | {"sizes": manifest.fit.sizes} | settings
+        settings = manifest.codebook_settings.model_dump() | settings
     return validated(_Overridden, {"codebook": settings}).codebook
 
 
 def own_methods(manifest: Manifest, settings: CodebookSettings) -> list[str]:
     """Those that, under these settings, fit a codebook as the release did, but for the seed."""
-    published = codebook_settings(manifest, [])
-    return [
-        name
-        for name, changes in SETTINGS_OF.items()
-        if settings.model_copy(update=changes | {"seed": published.seed}) == published
-    ]
+    published = manifest.codebook_settings
+    return [name for name in SETTINGS_OF if not changes_to_adopt(name, settings, published)]
 
 
 def read_catalogue(release: StoredRelease) -> Catalogue:

@@ -57,7 +57,7 @@ def cell_maps(catalogue: Catalogue, results: Sequence[Result]) -> dict[str, Any]
         }
 
     return {
-        "prefix": SCHEME.write(results[0].codes[largest, :2].tolist()),
+        "tokens": SCHEME.write(results[0].codes[largest, :2].tolist()),
         "pois": len(members),
         "shown": len(shown),
         "names": Counter(catalogue.pois["name"].take(members).to_pylist()).most_common(3),

@@ -119,3 +119,11 @@ def choose(names: str) -> list[str]:
             "\n".join(textwrap.fill(text, 80, break_on_hyphens=False) for text in lists),
         )
     return list(dict.fromkeys(method for name in asked for method in GROUPS.get(name, [name])))
+
+
+def changes_to_adopt(
+    method: str, compared: CodebookSettings, published: CodebookSettings
+) -> dict[str, object]:
+    """The settings in which a method, as it was compared, differs from a release. Not the seed."""
+    wanted = compared.model_dump(exclude={"seed"}) | SETTINGS_OF[method]
+    return {key: value for key, value in wanted.items() if value != getattr(published, key)}

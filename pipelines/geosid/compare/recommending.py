@@ -39,12 +39,14 @@ def recommending(
     generative = settings.generative.model_copy(update={"pointer": pointer})
 
     def score(codes: Ints, scheme: IdScheme, seed: int) -> Figures:
-        items, seeded = _with_codes(published, codes, sizes, scheme), {"seed": seed, "task": "next"}
-        changes = {"generative": generative, "evaluation": evaluation.model_copy(update=seeded)}
-        shown, hidden = (
-            TrainingData(items, tasks[task].past, settings.model_copy(update=changes))
-            for task in ("next", "cold")
-        )
+        items = _with_codes(published, codes, sizes, scheme)
+
+        def training_data(task: str) -> TrainingData:
+            seeded = evaluation.model_copy(update={"seed": seed, "task": task})
+            changes = {"generative": generative, "evaluation": seeded}
+            return TrainingData(items, tasks[task].past, settings.model_copy(update=changes))
+
+        shown, hidden = training_data("next"), training_data("cold")
         figures: Figures = dict.fromkeys(RECALLS.values())
         for task, rows in targets.items():
             model = (hidden if task == "cold" else shown).model("generative")

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import ttest_ind_from_stats
 
-from geosid.compare.methods import SETTINGS_OF
+from geosid.compare.methods import SETTINGS_OF, changes_to_adopt
 from geosid.compare.recommending import RECALLS
 from geosid.compare.trials import Result
+from geosid.core.config.stages import CodebookSettings
 
 SIGNIFICANCE = 0.05
 
@@ -22,7 +23,7 @@ class Verdict:
     recall: float  # Recall@10, as the mean over tasks and seeds
     level_with: list[str]  # the methods that it does not beat beyond the seeds' spread
     publishable: str | None  # the best of those that a run can make
-    settings: dict[str, object]  # which make them
+    settings: dict[str, object]  # the changes to the release's that make them
 
     def __str__(self) -> str:
         sentences = [
@@ -35,17 +36,21 @@ class Verdict:
             return " ".join([*sentences, "None of these methods can be published."])
         if self.publishable != self.best:
             sentences.append(f"The best that can be published is {self.publishable}.")
+        if not self.settings:
+            return " ".join([*sentences, "The release already uses it."])
         changes = ", ".join(f"{key} = {json.dumps(value)}" for key, value in self.settings.items())
         sentences.append(f"To adopt it, set {changes} and run with --refit, which changes the IDs.")
         return " ".join(sentences)
 
 
-def judge(results: Sequence[Result], split: str) -> Verdict:
+def judge(
+    results: Sequence[Result], split: str, compared: CodebookSettings, published: CodebookSettings
+) -> Verdict:
     recalls = {result.method: _by_seed(result) for result in results}
     best, *others = ranked = sorted(recalls, key=lambda name: -statistics.fmean(recalls[name]))
     level_with = [name for name in others if not _is_ahead(recalls[best], recalls[name])]
     publishable = next((name for name in ranked if name in SETTINGS_OF), None)
-    changes = SETTINGS_OF[publishable] if publishable else {}
+    changes = changes_to_adopt(publishable, compared, published) if publishable else {}
     settings = {f"codebook.{key}": value for key, value in changes.items()}
     return Verdict(best, split, statistics.fmean(recalls[best]), level_with, publishable, settings)
 

@@ -14,7 +14,7 @@ from geosid.codebook.model import Codebook
 from geosid.codebook.places import BLOCK_POIS, Places
 from geosid.core.config.platform import EngineSettings
 from geosid.core.config.source import Catalogue
-from geosid.core.config.stages import PLACEHOLDER, CodebookSettings
+from geosid.core.config.stages import PLACEHOLDER
 from geosid.core.errors import InputError
 from geosid.core.geo import Ints
 from geosid.core.scheme import SCHEME
@@ -37,9 +37,8 @@ _IDENTIFYING = ("poi_id", "name", "latitude", "longitude", "position")
 class Labeller:
     def __init__(self, release: StoredRelease) -> None:
         self._release, self._manifest = release, release.manifest
-        settings = self._manifest.settings["codebook"] | {"sizes": self._manifest.fit.sizes}
         tables = {name: release.table(name).to_arrow() for name in Codebook.TABLES}
-        self._codebook = Codebook.from_tables(CodebookSettings(**settings), tables)
+        self._codebook = Codebook.from_tables(self._manifest.codebook_settings, tables)
         given = release.table("registry", ["codebook_id", "poi_id", *SCHEME.codes])
         given = given.filter(codebook_id=self._manifest.codebook_id).sort("poi_id").rechunk()
         self._given_ids, self._given_codes = given["poi_id"], given[SCHEME.codes].to_numpy()

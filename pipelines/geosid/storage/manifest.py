@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from geosid.core.config.stages import CodebookSettings
 from geosid.core.digests import digest
 from geosid.core.errors import CorruptReleaseError, InputError
 from geosid.core.scheme import SCHEMES, IdScheme, TokenOrder
@@ -127,6 +128,11 @@ class Manifest(Record):
     examples: dict[str, tuple[Example, ...]] = {}
     """By the name of a check or a count."""
     files: tuple[StoredFile, ...] = ()
+
+    @property
+    def codebook_settings(self) -> CodebookSettings:
+        """With the sizes that the fit chose."""
+        return CodebookSettings(**self.settings["codebook"] | {"sizes": self.fit.sizes})
 
     def to_bytes(self) -> bytes:
         content = self.model_dump(mode="json")

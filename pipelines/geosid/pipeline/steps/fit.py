@@ -7,7 +7,6 @@ from functools import partial
 from geosid.codebook.distributed import pack_batch, stored_codebook, with_vectors
 from geosid.codebook.model import Codebook, default_sizes, fit_codebook
 from geosid.codebook.places import Places
-from geosid.core.config.stages import CodebookSettings
 from geosid.core.digests import digest
 from geosid.engine.blocks import Blocks, on_threads
 from geosid.engine.choice import uses_spark
@@ -75,7 +74,7 @@ def _extend(run: Run, parent: Manifest) -> tuple[Codebook, Fitted]:
 
 
 def _parent_codebook(run: Run, parent: Manifest) -> Codebook:
-    settings = CodebookSettings(**parent.settings["codebook"] | {"sizes": parent.fit.sizes})
+    settings = parent.codebook_settings
     return stored_codebook(run.parent_tables(*Codebook.TABLES), settings)
 
 
