@@ -13,7 +13,10 @@ import pytest
 
 import geosid
 from geosid.api import frames
+from geosid.api.staging import staged
+from geosid.core.config import load_settings
 from geosid.core.config.source import Catalogue
+from geosid.core.errors import ConflictError
 from geosid.sources import Role
 from geosid.sources.frames import read_whole_frame
 from tests.support.comparison import assert_same_rows
@@ -128,3 +131,13 @@ def test_a_notebook_shows_the_facts_and_no_markup_from_them(published, tmp_path)
     page = release._repr_html_()
     assert all(fact in page for fact in (release.id, release.codebook_id, "120 live", "&lt;b&gt;"))
     assert "<b>" not in page
+
+
+def test_a_second_call_on_an_output_is_refused_and_leaves_the_first_its_frames(tmp_path):
+    def settings_with(paths):
+        return load_settings(changes={"output": str(tmp_path), **paths})
+
+    with staged({"pois": pl.DataFrame(COLUMNS)}, settings_with) as first:
+        with pytest.raises(ConflictError, match="Another call"):
+            geosid.run(pois=pl.DataFrame(COLUMNS), output=tmp_path)
+        assert len(pl.read_parquet(first.pois.path)) == 3

@@ -83,3 +83,11 @@ def test_a_file_from_a_bucket_keeps_its_paths_relative_to_its_url(tmp_path):
         "s3://lake/raw/*.csv",
         "/mnt/pois.csv",
     )
+
+
+def test_a_list_of_spark_packages_is_joined_and_a_token_is_not_echoed(file):
+    settings = load_settings(file, ['spark.conf.spark.jars.packages=["a:b:1", "c:d:2"]'])
+    assert settings.spark.conf["spark.jars.packages"] == "a:b:1,c:d:2"
+    with pytest.raises(InputError, match=r"spark\.remote") as refusal:
+        load_settings(file, ["spark.remote=host:443/;token=DUMMY"])
+    assert "DUMMY" not in str(refusal.value)

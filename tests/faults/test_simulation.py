@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from geosid.cli import app
-from geosid.pipeline.upkeep import damage, damage_by_release
+from geosid.pipeline.verifying import damage, damage_by_release
 from geosid.storage.erasures import ERASURES
 from geosid.storage.reader import history
 from geosid.storage.store import open_store

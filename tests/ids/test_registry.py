@@ -1,6 +1,7 @@
 import pytest
 
 from geosid.core.contracts import contract
+from geosid.core.scheme import SCHEME
 from geosid.ids.registry import register, with_standing
 from geosid.ids.standing import STANDING_SCHEMA
 from tests.support.engines import as_query
@@ -18,7 +19,7 @@ def night(engine):
         labels = as_query(engine, [fit | {"poi_id": p, "code_3": g} for p, g in newcomers.items()])
         pois = as_query(engine, [{"poi_id": p} for p in live], contract("pois").arrow)
         before = as_query(engine, rows, REGISTRY)
-        ids = register(engine, before, labels, pois, codebook_id, appended=False)
+        ids = register(engine, before, labels, pois, codebook_id, appended=False, scheme=SCHEME)
         reasons = [{"poi_id": p, "reason": None if p in live else "closed"} for p in "abcd"]
         standing = as_query(engine, reasons, STANDING_SCHEMA)
         after = engine.rows(with_standing(ids, standing, pois, codebook_id))

@@ -16,7 +16,7 @@ from geosid.core.errors import ConflictError
 from geosid.pipeline.erasure import erase
 from geosid.pipeline.folder import RunFolder
 from geosid.pipeline.runner import run_pipeline, run_step
-from geosid.pipeline.upkeep import damage_by_release
+from geosid.pipeline.verifying import damage_by_release
 from geosid.storage.erasures import ERASURES, read_erasures
 from geosid.storage.reader import find_release, history
 from geosid.storage.store import Store, open_store

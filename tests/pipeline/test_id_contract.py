@@ -4,8 +4,9 @@ import random
 
 import pytest
 
+from geosid.pipeline.pruning import delete_release, prunable
 from geosid.pipeline.rollback import rollback
-from geosid.pipeline.upkeep import damage, delete_release, prunable
+from geosid.pipeline.verifying import damage
 from geosid.storage.reader import history
 from geosid.storage.store import open_store
 

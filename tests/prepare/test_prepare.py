@@ -1,6 +1,7 @@
 import json
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from geosid.core.config.stages import FilterSettings
 from geosid.engine.query import sql
 from geosid.prepare.filtering import deduplicated, frequent
+from geosid.prepare.period import end_of
 from geosid.prepare.pois import describe_pois
 from geosid.prepare.text import NO_TEXT, poi_text
 from geosid.prepare.trajectories import with_own_trajectories, with_split, with_trajectories
@@ -139,3 +141,14 @@ def test_a_trajectory_that_users_share_is_each_ones_own(engine):
     rows = as_query(engine, {"user_id": list("aabb"), "trajectory": list("1213")})
     found = collected(engine, with_own_trajectories(rows))["trajectory_id"]
     assert sorted(found) == ["2", "3", "a@1", "b@1"]
+
+
+@pytest.mark.parametrize(
+    "name", ["America/Santiago", "Africa/Cairo", "America/Nuuk", "America/Havana"]
+)
+def test_a_day_ends_where_the_next_begins_also_if_clocks_change_at_midnight(name):
+    zone = ZoneInfo(name)
+    for day in (date(2025, 1, 1) + timedelta(n) for n in range(365)):
+        end = end_of(day, zone) // 10**6
+        around = [datetime.fromtimestamp(second, zone).date() for second in (end - 1, end)]
+        assert around == [day, day + timedelta(1)]

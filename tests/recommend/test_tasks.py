@@ -7,12 +7,13 @@ import pytest
 
 from geosid.cli.options import model_settings
 from geosid.core.config.models import EvaluationSettings
+from geosid.core.scheme import SCHEME
 from geosid.dataset.history import CheckinHistory
 from geosid.dataset.items import Items
 from geosid.dataset.side_inputs import SideInputs
 from geosid.dataset.tasks import pose
 from geosid.recommend.inputs import read_training_data
-from geosid.recommend.recommender import ArtifactStore
+from geosid.recommend.recommender import ArtifactStore, TrainingData
 from geosid.storage.reader import find_release
 from geosid.storage.store import open_store
 from tests.support.routines import START, places, publish_routines, routines
@@ -86,3 +87,32 @@ def test_check_ins_at_hidden_places_change_nothing_that_is_learned(name, quick, 
         states.append(read_training_data(artifacts, settings, [], print)[0].model(name).state())
     assert len(shown) < len(routines(days=12))
     np.testing.assert_equal(*states)
+
+
+def test_a_user_whose_first_check_ins_share_one_moment_has_no_target_there():
+    rows = pl.DataFrame(
+        {"item": [0, 1, 0, 1], "hour": [0, 0, 5, 6], "split": ["test"] * 2 + ["train"] * 2}
+    ).with_columns(
+        user_id=pl.lit("u"),
+        time=START + pl.duration(hours="hour"),
+        trajectory_id="split",
+        utc_offset_minutes=0,
+    )
+    checkins = CheckinHistory(rows)
+    assert (list(checkins.targets("test")), list(checkins.targets("train"))) == ([], [3])
+
+
+@pytest.mark.parametrize("task", ["next", "discovery", "cold"])
+@pytest.mark.parametrize("name", ["habit", "generative", "geosan", "dpgr"])
+def test_with_a_hidden_time_models_learn_from_users_with_one_check_in(name, task, quick):
+    rows = random_checkins(0)
+    assert (rows.filter(split="train")["user_id"].value_counts()["count"] == 1).any()
+    hidden = f"evaluation.task={task}", "evaluation.target_time=false"
+    briefly = (f"{model}.epochs=1" for model in ("generative", "geosan", "dpgr"))
+    settings = model_settings(None, [*quick, *hidden, *briefly])
+    items = Items(places(), SCHEME.sizes([60] * 4))
+    checkins = pose(CheckinHistory(rows), items, settings.evaluation)
+    model = TrainingData(items, checkins.past, settings).model(name)
+    query = checkins.query(checkins.targets("test")[0])
+    assert len(ranking := model.rank(query))
+    assert query.allows(ranking).all()

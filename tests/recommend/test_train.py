@@ -76,3 +76,17 @@ def test_recommendations_are_for_the_moment_asked_also_with_no_test_split(tmp_pa
         assert ranked.filter(user_id="u5", rank=1)["poi_id"][0] == then["poi_id"].mode()[0]
     early = train(capsys, output, "--models", "habit", "--at", "2024-03-05T19:00Z", status=2)
     assert "last check-in" in early.err
+
+
+@pytest.mark.parametrize("name", ["habit", "dpgr"])
+def test_for_discovery_it_stores_only_places_that_are_new_to_the_user(
+    name, tmp_path, capsys, quick
+):
+    output, sets = (
+        publish_routines(tmp_path),
+        [*quick, "evaluation.task=discovery", "dpgr.epochs=1"],
+    )
+    [manifest] = json.loads(train(capsys, output, "--models", name, "--json", sets=sets).out)
+    ranked = pl.read_parquet(f"{manifest['location']}/recommendations.parquet")
+    assert ranked["user_id"].n_unique() == routines()["user_id"].n_unique()
+    assert ranked.join(routines(), on=["user_id", "poi_id"]).is_empty()

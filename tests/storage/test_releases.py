@@ -14,7 +14,7 @@ from geosid.core.buckets import Bucket
 from geosid.core.digests import digest
 from geosid.core.errors import ConflictError, CorruptReleaseError, GeosidError, InputError
 from geosid.core.urls import Url
-from geosid.pipeline import upkeep
+from geosid.pipeline import pruning
 from geosid.storage.publishing import publish, unused_id
 from geosid.storage.reader import find_release, history
 from geosid.storage.store import open_store
@@ -109,9 +109,9 @@ def test_a_folder_that_never_became_current_is_no_release(store, put, monkeypatc
             put("orphan", "one")
     with pytest.raises(InputError, match="no release orphan"):
         open_release(store.location, "orphan")
-    assert upkeep.prunable(store, 1) == []  # It might still be publishing.
-    monkeypatch.setattr(upkeep, "ORPHAN_AGE", timedelta(seconds=-5))
-    assert upkeep.prunable(store, 1) == ["orphan"]
+    assert pruning.prunable(store, 1) == []  # It might still be publishing.
+    monkeypatch.setattr(pruning, "ORPHAN_AGE", timedelta(seconds=-5))
+    assert pruning.prunable(store, 1) == ["orphan"]
 
 
 def test_rollback_moves_forward_and_a_second_one_goes_further_back(store, put, capsys):
@@ -193,7 +193,7 @@ def test_a_stalled_run_loses_even_if_its_parents_name_has_come_round_again(store
         update={"release_id": "stalled", "parent": "monday", "sequence": 2, "files": ()}
     )
     put("tuesday", "monday")
-    upkeep.delete_release(store, "monday")
+    pruning.delete_release(store, "monday")
     put("monday", "tuesday")
     with pytest.raises(ConflictError):
         publish(store, None, stalled)
@@ -202,17 +202,17 @@ def test_a_stalled_run_loses_even_if_its_parents_name_has_come_round_again(store
 def test_prune_spares_foreign_files_runs_in_progress_and_what_lies_in_a_gap(
     store, put, capsys, monkeypatch
 ):
-    monkeypatch.setattr(upkeep, "ORPHAN_AGE", timedelta(seconds=-5))
+    monkeypatch.setattr(pruning, "ORPHAN_AGE", timedelta(seconds=-5))
     for name, parent in (("a", None), ("b", "a"), ("c", "b")):
         put(name, parent)
     for key in (".DS_Store", "README", "v1.0/notes.txt", "retry/sids/part-00000.parquet"):
         store.write(f"releases/{key}", b"")
-    assert upkeep.prunable(store, 3) == ["retry"]
-    assert upkeep.prunable(store, 3, in_progress=["retry"]) == []
+    assert pruning.prunable(store, 3) == ["retry"]
+    assert pruning.prunable(store, 3, in_progress=["retry"]) == []
 
     flip_a_byte(store, "releases/b/manifest.json")
-    assert upkeep.prunable(store, 3) == upkeep.prunable(store, 10**30) == []
-    assert upkeep.prunable(store, 1) == ["b", "retry", "a"]
+    assert pruning.prunable(store, 3) == pruning.prunable(store, 10**30) == []
+    assert pruning.prunable(store, 1) == ["b", "retry", "a"]
 
 
 @pytest.mark.parametrize("fault", ["damaged", "without its manifest", "missing"])
@@ -228,8 +228,8 @@ def test_a_bad_old_release_hides_none_before_it(store, put, capsys, fault):
     verdict = json.loads(geosid(capsys, "verify", store.location, "--json", status=1).out)
     is_damaged = {name: bool(faults) for name, faults in verdict["problems"].items()}
     assert is_damaged == {"d": False, "c": True, "b": False, "a": True}
-    assert upkeep.prunable(store, 2) == ["a"]
-    assert upkeep.prunable(store, 1) == [*["c"] * (fault != "missing"), "a", "b"]
+    assert pruning.prunable(store, 2) == ["a"]
+    assert pruning.prunable(store, 1) == [*["c"] * (fault != "missing"), "a", "b"]
     assert "with the tables of b" in geosid(capsys, "rollback", store.location).out
 
 
@@ -249,7 +249,7 @@ def test_a_folder_that_failed_to_publish_does_not_pass_for_an_old_release(town, 
     for sequence, parent in ((3, source.manifest.release_id), (4, "r3")):
         update = {"release_id": f"r{sequence}", "parent": parent, "sequence": sequence}
         publish(store, town.output / source.folder, source.manifest.model_copy(update=update))
-    assert upkeep.prunable(store, 1) == [orphan, first, source.manifest.release_id, "r3"]
+    assert pruning.prunable(store, 1) == [orphan, first, source.manifest.release_id, "r3"]
     store.delete("releases/r3")
     assert ids(store) == ["r4", source.manifest.release_id, first]
     store.delete(source.folder)

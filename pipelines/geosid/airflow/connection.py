@@ -11,7 +11,7 @@ from geosid.storage.store import open_store, read_line
 
 
 def find_connection(name: str, settings: Settings) -> Connection:
-    """`spark.master` stands in only for a connection that nothing speaks for."""
+    """`spark.master` stands in if none is named, or if the default one has never existed."""
     stand_in = Connection(conn_id=name, conn_type="spark", host=settings.spark.master)
     if not name:
         return stand_in

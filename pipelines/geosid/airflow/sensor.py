@@ -1,7 +1,7 @@
 """Waiting for the day's input."""
 
 import logging
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +38,12 @@ def input_has_come(settings: Settings, day: date) -> bool:
     if pattern := settings.airflow.wait_for:
         path = pattern.replace("{day}", day.isoformat())
         return locate(path).exists() or bool(_write_times(path))
-    day_end = datetime.combine(day, time.max, settings.zone)
+    day_end = datetime.combine(day + timedelta(1), time.min, settings.zone)
     if settings.checkins and settings.checkins.path:
-        return any(at > day_end.timestamp() for at in _write_times(settings.checkins.path))
+        return any(at >= day_end.timestamp() for at in _write_times(settings.checkins.path))
     if settings.iceberg and (table := settings.iceberg_table(settings.checkins)):
         written = last_written(settings.iceberg, table)
-        return written is not None and written > day_end
+        return written is not None and written >= day_end
     return True  # A catalogue has no days, and only Spark could look at a Spark table.
 
 

@@ -43,7 +43,8 @@ class Recommender:
         - `history` adds others: a list of POI ids, oldest first, or a frame with `poi_id` and
           `time`.
         - `at` is the time of the visit, with its zone. The default is now.
-        - `near` is where the user is. The default is their last place.
+        - `near` is where the user is. The default is their last place. If it is given with no
+          radius, the model ranks only the places within 10 km of it.
         - `radius_km` keeps to a circle around that position, and `new_only` to places that are
           not in the history.
 

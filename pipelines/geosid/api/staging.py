@@ -13,13 +13,14 @@ import pyarrow.parquet as pq
 from geosid.api import arguments, frames
 from geosid.core.config import Settings
 from geosid.core.digests import digest, file_sha256
-from geosid.core.errors import InputError
+from geosid.core.errors import ConflictError, InputError
 from geosid.core.vectors import to_lists
 from geosid.pipeline.inputs import id_rules
 from geosid.sources import Role
 from geosid.sources.frames import ROW, read_frame
+from geosid.storage.locks import holding
 from geosid.storage.publishing import current_manifest
-from geosid.storage.store import open_store
+from geosid.storage.store import Store, open_store
 
 _SETTINGS = {"pois": "pois.path", "checkins": "checkins.path", "vectors": "embedding.vectors"}
 
@@ -37,19 +38,32 @@ def staged(
         yield draft
         return
     store, folder = open_store(draft.workdir or draft.output), f"frames/{digest(draft.output)}"
-    try:
+    busy = ConflictError(
+        f"Another call is running on frames for {draft.output}.", "Repeat it when that has ended."
+    )
+    with (
+        holding(draft.work / f"frames-{digest(draft.output)}.lock", busy),
+        _emptying(store, folder),
+    ):
         with TemporaryDirectory() as scratch:
             for name in list(tables):
                 pq.write_table(tables.pop(name), file := Path(scratch, name))
                 # Named by content, so that a run on the same frames has nothing new to publish.
                 store.upload(key := f"{folder}/{name}-{file_sha256(file)[:16]}.parquet", file)
                 paths[name] = f"{store.location}/{key}"
-        yield settings_with(_naming(paths))
-    except InputError as error:
-        cause = error.cause
-        for name in in_memory.keys() & paths.keys():  # The caller knows of no such file.
-            cause = cause.replace(paths[name], name)
-        raise InputError(cause, error.remedy) from None
+        try:
+            yield settings_with(_naming(paths))
+        except InputError as error:
+            cause = error.cause
+            for name in in_memory:  # The caller knows of no such file.
+                cause = cause.replace(paths[name], name)
+            raise InputError(cause, error.remedy) from None
+
+
+@contextmanager
+def _emptying(store: Store, folder: str) -> Iterator[None]:
+    try:
+        yield
     finally:
         store.delete(folder)  # No erasure would find the check-ins here.
 

@@ -141,7 +141,7 @@ def _misplaced(evidence: Evidence, judged: Query, fault: str) -> tuple[Example, 
 
 
 def _geo_token_spread(evidence: Evidence, overall_km: float) -> Measurement:
-    """An ID can be tight and still teach nothing, if its token lies elsewhere in every cell."""
+    """A model can learn a `g` token only if it means the same area in every cell."""
     spread = evidence.tables.read_arrow("codebook_stats").sort_by("depth")["token_spread_km"][-1]
     promised = GEO_LAYERS[evidence.settings.codebook.geo_layer].keeps_tokens_local
     limit = MAX_TOKEN_SPREAD * overall_km + METRE_KM if promised else None

@@ -36,7 +36,7 @@ _BY_QUARTER_HOUR = f"""
     )
     SELECT floor(second / {QUARTER_HOUR}) AS quarter, count(*) AS checkins, count(seconds) AS moves,
         count(CASE
-            -- Most moves are slow even by way of a corner, which takes no trigonometry.
+            -- Most moves are slow even by Manhattan distance, which needs no trigonometry.
             WHEN {KM_PER_DEGREE} * (abs(latitude - lat0) + abs(longitude - lon0)) <= {_REACH_KM}
                 THEN NULL
             WHEN {haversine_sql("lat0", "lon0", "latitude", "longitude")} > {_REACH_KM} THEN 1

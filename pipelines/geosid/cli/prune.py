@@ -4,7 +4,7 @@ import typer
 
 from geosid.cli.console import Json, Overrides, out, print_json
 from geosid.cli.options import Output, Target, locations
-from geosid.pipeline.upkeep import delete_release, prunable, stored_models
+from geosid.pipeline.pruning import delete_release, prunable, stored_models
 from geosid.storage.iceberg.follower import Follower
 from geosid.storage.locks import require_held
 from geosid.storage.publishing import current_manifest

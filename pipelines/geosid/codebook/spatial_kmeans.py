@@ -11,7 +11,7 @@ from geosid.core.geo import Floats, Ints, positions, unit_vectors
 
 
 def cluster_positions(points: Floats, k: int, seed: int, start: Floats | None) -> Floats:
-    """At most k centres on the sphere. Started from old centres, they keep their order."""
+    """At most k centres on the sphere. With over k points, they keep the order of `start`."""
     distinct, weights = _distinct_rows(points)
     if len(distinct) <= k:
         return distinct

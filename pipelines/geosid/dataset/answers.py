@@ -18,6 +18,11 @@ def require_position(near: Position | None) -> None:
         )
 
 
+def require_radius(radius_km: float | None) -> None:
+    if radius_km is not None and not radius_km > 0:
+        raise InputError(f"The radius is {radius_km} km.", "Give a radius above 0.")
+
+
 def with_distance(pois: pl.DataFrame, near: Position | None) -> pl.DataFrame:
     if near is None:
         return pois.with_columns(distance_km=pl.lit(None, pl.Float64))

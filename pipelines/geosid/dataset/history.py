@@ -18,7 +18,8 @@ from geosid.storage.reader import StoredRelease
 SPLITS = ("train", "validation", "test")
 MAX_CHECKINS = 50_000_000
 HOUR, DAY = 3600, 86_400
-_MONDAY = 4 * DAY  # The first of Unix time.
+_MONDAY = 4 * DAY  # 1970-01-05, the first Monday of Unix time
+_HAS_HISTORY = pl.col("moment_start") > pl.col("user_start")
 
 Mask = NDArray[np.bool_]
 
@@ -125,11 +126,12 @@ class CheckinHistory:
         row, trajectory = pl.col("row"), "trajectory_id"
         is_last = (row == row.max().over(trajectory)) & (pl.len().over(trajectory) > 1)
         in_train = (pl.col("split") == "train").any()
-        return self._rows(split, is_last, in_train.over("user_id"), in_train.over("item"))
+        is_known = in_train.over("user_id") & in_train.over("item")
+        return self._rows(split, is_last, is_known, _HAS_HISTORY)
 
     def examples(self, split: str, latest: int | None = None) -> Ints:
         """The check-ins that have a history to be predicted from."""
-        rows = self._rows(split, pl.col("moment_start") > pl.col("user_start"))
+        rows = self._rows(split, _HAS_HISTORY)
         return np.sort(rows[np.argsort(-self.visits.time[rows], kind="stable")[:latest]])
 
     def prompted(self, split: str, latest: int | None = None) -> Ints:

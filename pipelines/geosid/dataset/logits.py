@@ -9,7 +9,7 @@ from transformers import LogitsProcessor
 from geosid.core.errors import InputError
 from geosid.core.geo import Ints
 from geosid.core.scheme import SCHEME
-from geosid.dataset.answers import Position, require_position
+from geosid.dataset.answers import Position, require_position, require_radius
 from geosid.dataset.items import Items
 from geosid.dataset.tokens import end_token_id, token_ids
 from geosid.dataset.trie import TokenTrie, Trie
@@ -75,6 +75,7 @@ def live_id_processor(
 
 def _within(items: Items, near: Position, radius_km: float) -> TokenTrie:
     require_position(near)
+    require_radius(radius_km)
     km = items.km_from(near, np.arange(len(items)))
     if not (is_inside := km <= radius_km).any():
         raise InputError(

@@ -10,7 +10,14 @@ import polars as pl
 from geosid.core.errors import InputError
 from geosid.core.geo import EARTH_RADIUS_KM, Floats, Ints, unit_vectors
 from geosid.core.vectors import Vectors
-from geosid.dataset.answers import COLUMNS, Position, require_position, unknown_poi, with_distance
+from geosid.dataset.answers import (
+    COLUMNS,
+    Position,
+    require_position,
+    require_radius,
+    unknown_poi,
+    with_distance,
+)
 from geosid.dataset.encoding import release_encoder
 from geosid.dataset.items import Items
 from geosid.embedding.encoder import Encoder
@@ -48,8 +55,7 @@ class Finder:
             raise InputError(
                 "A search cannot have both a text and a similar POI.", "Give one of the two."
             )
-        if radius_km is not None and not radius_km > 0:
-            raise InputError(f"The radius is {radius_km} km.", "Give a radius above 0.")
+        require_radius(radius_km)
         if near is None and like is None:
             if radius_km:
                 raise InputError(

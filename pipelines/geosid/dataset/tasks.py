@@ -29,14 +29,18 @@ class Discovery(CheckinHistory):
         super().__init__(checkins.frame, checkins.side, target_time=target_time)
         self._in_train = self.train_counts(items) > 0
 
-    def query(self, row: int) -> Query:
-        query, candidates = super().query(row), self._in_train.copy()
-        candidates[query.history.item] = False
-        return replace(query, candidates=candidates)
+    def next_queries(self, time: float) -> list[Query]:
+        """A user who has been everywhere is left out."""
+        return [query for query in super().next_queries(time) if np.any(query.candidates)]
 
     def targets(self, split: str) -> Ints:
         rows = self.examples(split)
         return rows[self.is_first_visit[rows] & self._in_train[self.visits.item[rows]]]
+
+    def _query(self, row: int, time: float, stop: int) -> Query:
+        query, candidates = super()._query(row, time, stop), self._in_train.copy()
+        candidates[query.history.item] = False
+        return replace(query, candidates=candidates)
 
 
 class Cold(CheckinHistory):

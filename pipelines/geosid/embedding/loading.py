@@ -37,7 +37,7 @@ def shared_model(pin: ModelPin, device: str | None, precision: str) -> tuple[Any
 
 @contextmanager
 def forgetting_a_refused_model() -> Iterator[None]:
-    """Its files may be mended before this process tries again."""
+    """So that a retry in this process loads the model's files again, as they may be fixed."""
     try:
         yield
     except OtherVectorsError:

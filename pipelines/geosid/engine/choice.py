@@ -49,10 +49,11 @@ def open_engine(
         remove_tree(scratch)
 
 
-def file_workers(settings: Settings, *locations: Location) -> Workers:
+def file_workers(settings: Settings, input_bytes: int, *locations: Location) -> Workers:
     """Who reads and writes files in the work folder and in these other places.
 
     On Spark, executors do if all are in object stores, so that no data passes through the driver.
+    `input_bytes` is that of the whole run, for which the shared session is tuned.
     """
     if not (
         uses_spark(settings) and all(isinstance(at, Url) for at in (settings.work, *locations))
@@ -60,4 +61,4 @@ def file_workers(settings: Settings, *locations: Location) -> Workers:
         return in_threads
     from geosid.engine.spark_tasks import on_executors
 
-    return lambda work, items: on_executors(start_spark(settings.spark), work, items)
+    return lambda work, items: on_executors(start_spark(settings.spark, input_bytes), work, items)

@@ -1,4 +1,4 @@
-"""Exact order statistics with no sort: one histogram finds a value's bucket, and a second it."""
+"""Exact order statistics with no sort: a histogram of buckets, then one within a bucket."""
 
 from bisect import bisect_left
 from collections.abc import Collection

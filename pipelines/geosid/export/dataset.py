@@ -42,7 +42,7 @@ class Dataset:
 
     @property
     def splits(self) -> tuple[str, ...]:
-        """None for a catalogue alone, whose IDs are still worth exporting."""
+        """Empty for a catalogue alone, whose IDs are still worth exporting."""
         return SPLITS if self.release.manifest.counts.get("checkins_kept") else ()
 
     def checkins(self, split: str) -> pl.DataFrame:

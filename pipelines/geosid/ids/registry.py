@@ -33,7 +33,7 @@ def register(
     codebook_id: str,
     *,
     appended: bool,
-    scheme: IdScheme = SCHEME,
+    scheme: IdScheme,
 ) -> Query:
     """Every ID, with those of the `labelled` newcomers. `with_standing` makes it a registry."""
     blanks = ", ".join(f"NULL AS {name}" for name in _LAST_SEEN)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from geosid.core.config.stages import IndexSettings
-
-Vectors = NDArray[np.float32]
+from geosid.core.vectors import Vectors
 
 RECALL_DEPTH = 10
 RECALL_QUERIES = 500

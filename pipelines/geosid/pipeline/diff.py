@@ -1,4 +1,4 @@
-"""What changed between two stored releases, and what changes if one is restored over the other."""
+"""What changed between two stored releases."""
 
 import logging
 from collections.abc import Iterator
@@ -15,21 +15,15 @@ from geosid.core.errors import CorruptReleaseError
 from geosid.engine.base import Engine
 from geosid.engine.choice import open_engine
 from geosid.engine.query import Query, sql
-from geosid.ids.changes import count_changes, described_ids, sid_changes
-from geosid.ids.registry import with_standing
-from geosid.ids.standing import restored_standing
-from geosid.storage.manifest import FORMAT_VERSION
+from geosid.ids.changes import described_ids, sid_changes
 from geosid.storage.reader import StoredRelease
 from geosid.storage.tables import TableFolder
 
 log = logging.getLogger(__name__)
 
-RESTORED_TABLES = ("registry", "sid_changes")
-_WIDENED_TABLES = ("pois", "checkins")  # by a later format
-
 
 @dataclass(frozen=True)
-class _Pair:
+class ReleasePair:
     """Of the old release only the registry must be whole, so that damage can be rolled back."""
 
     engine: Engine
@@ -39,8 +33,7 @@ class _Pair:
 
     def read(self, release: StoredRelease, table: str) -> Query:
         copies = TableFolder(self.scratch / ("old" if release is self.old else "new"))
-        if len(copies.files(table)) != len(release.files(table)):
-            release.fetch(table, copies.path)
+        copies.fetch_once(release, table)
         return copies.read(self.engine, table)
 
     def old_pois(self) -> Query:
@@ -70,45 +63,16 @@ class _Pair:
 
 
 def changes_between(old: StoredRelease, new: StoredRelease) -> pl.DataFrame:
-    with _opened(old, new) as pair:
+    with open_pair(old, new) as pair:
         result = TableFolder(pair.scratch)
         result.write(pair.engine, "sid_changes", pair.changes(pair.old_pois(), pair.new_registry()))
         return pl.DataFrame(result.read_arrow("sid_changes")).sort("poi_id", "change")
 
 
-def write_restored(
-    current: StoredRelease, target: StoredRelease, staged: TableFolder
-) -> dict[str, int]:
-    """Add `RESTORED_TABLES` to the target's others in `staged`, and bring those to today's format.
-
-    The registry has every ID given so far, with just the target's live. Returns the counts.
-    """
-    with _opened(current, target) as pair:
-        engine = pair.engine
-        try:
-            given = pair.read(current, "registry")
-        except CorruptReleaseError as error:
-            raise CorruptReleaseError(
-                error.cause,
-                "Restore it from a backup: only the current registry knows every ID given so far.",
-            ) from None
-        standing = restored_standing(given, pair.new_registry(), pair.read(target, "sids"))
-        last_seen = pair.old_pois()
-        registry = with_standing(given, standing, last_seen, target.manifest.codebook_id)
-        staged.write(engine, "registry", registry)
-        staged.write(
-            engine, "sid_changes", pair.changes(last_seen, staged.read(engine, "registry"))
-        )
-        if target.manifest.format_version < FORMAT_VERSION:
-            for table in _WIDENED_TABLES:
-                staged.write(engine, table, engine.stash(staged.read(engine, table)))
-        return count_changes(engine, staged.read(engine, "sid_changes"))
-
-
 @contextmanager
-def _opened(old: StoredRelease, new: StoredRelease) -> Iterator[_Pair]:
+def open_pair(old: StoredRelease, new: StoredRelease) -> Iterator[ReleasePair]:
     with (
         TemporaryDirectory(prefix="geosid-diff-") as scratch,
         open_engine(EngineSettings(engine="embedded"), Path(scratch, "engine")) as engine,
     ):
-        yield _Pair(engine, Path(scratch), old, new)
+        yield ReleasePair(engine, Path(scratch), old, new)

@@ -107,8 +107,9 @@ def tidying() -> Iterator[None]:
     """Once a release is current, nothing may report its run as failed."""
     try:
         yield
-    except (StoreError, LostLeaseError) as error:
-        say(f"Warning: the run has ended, but its work folder was not tidied. {error.cause}")
+    except (OSError, StoreError, LostLeaseError) as error:
+        cause = getattr(error, "cause", error)
+        say(f"Warning: the run has ended, but its work folder was not tidied. {cause}")
 
 
 @contextmanager

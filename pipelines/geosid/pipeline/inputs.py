@@ -91,7 +91,8 @@ def survey_inputs(
         batches += [(_probe_vectors, [each]) for each in listed if each.stamp not in known]
         found += listed
 
-    workers = file_workers(settings, *(each.file for each in found))
+    input_bytes = sum(each.file.stat().st_size for each in found)
+    workers = file_workers(settings, input_bytes, *(each.file for each in found))
     workers(_probe, batches)  # All heads first, as reading every byte can take long.
     changed = {each.stamp: each.file for each in found if each.stamp not in known}
     checksums = {each.stamp: known[each.stamp] for each in found if each.stamp in known}

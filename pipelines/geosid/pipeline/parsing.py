@@ -1,5 +1,6 @@
 """The cache of parsed input files. What it holds of a file depends on nothing but its keys."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from geosid.core.config.source import Source
 from geosid.core.copies import downloaded
 from geosid.core.digests import digest, file_sha256
 from geosid.core.errors import GeosidError
-from geosid.core.files import remove_tree
+from geosid.core.files import remove_tree, write_atomically
 from geosid.core.urls import Location, locate
 from geosid.pipeline.exclusions import NOBODY, ExcludedUsers, fingerprint
 from geosid.pipeline.packs import (
@@ -33,6 +34,7 @@ from geosid.storage.manifest import InputFile
 
 PACK_BYTES = 4 * 2**20
 PACK_FILES = 1_000
+_READINGS = "readings.json"
 
 Fetch = Callable[[Sequence[InputFile]], AbstractContextManager[Sequence[Location]]]
 """Says where to read these input files, for as long as they are read."""
@@ -136,8 +138,13 @@ def cache_lock(cache: Location) -> AbstractContextManager[None]:
     return holding(cache / "parsed.lock")
 
 
+def note_readings(cache: Location, parsers: Iterable[Parser]) -> None:
+    """Tell `remove_unused` which settings the files are now parsed with."""
+    write_atomically(cache / _READINGS, json.dumps([p.reading for p in parsers]).encode())
+
+
 def remove_unused(cache: Location, inputs: Iterable[InputFile]) -> None:
-    """Drop what was parsed or exported from files that are no longer input."""
+    """Drop what came from files that are no longer input, or was parsed with other settings."""
     if not cache.exists():
         return
     files = list(inputs)
@@ -146,8 +153,9 @@ def remove_unused(cache: Location, inputs: Iterable[InputFile]) -> None:
         for shelf in (cache / "parsed", *cache.glob("embeddings/*/")):
             remove_abandoned(shelf)
         unused = set(entries(cache / "parsed"))
-        for packs in _packs(cache).values():
-            for pack in _choose(packs, files):
+        stored, noted = _packs(cache), cache / _READINGS
+        for reading in json.loads(noted.read_bytes()) if noted.exists() else stored:
+            for pack in _choose(stored[reading], files):
                 if pack.is_whole:
                     unused.discard(pack.folder)
                 else:

@@ -114,7 +114,7 @@ def needs_refit(cause: str) -> InputError:
 
 
 def _agree(old: Any, new: Any, chosen: Any) -> bool:
-    """Whether two records of settings do. One that `old` was too early for must not be `chosen`."""
+    """Whether recorded settings are equal. One added since `old` is, unless it was `chosen`."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return bool(old == new)
     chosen = chosen if isinstance(chosen, dict) else {}

@@ -28,6 +28,7 @@ def showing(title: str, progress: Callable[[], str] = str) -> Iterator[None]:
             show(f"{title}: {', '.join(filter(None, parts))}")
 
     log = logging.getLogger("geosid")
+    level = log.level
     log.setLevel(logging.INFO)
     log.addHandler(notes)
     try:
@@ -39,6 +40,7 @@ def showing(title: str, progress: Callable[[], str] = str) -> Iterator[None]:
     finally:
         finished.set()
         log.removeHandler(notes)
+        log.setLevel(level)
     say(f"{title}: done in {time.monotonic() - started:.1f} s")
 
 
@@ -46,4 +48,7 @@ class _LastNote(logging.Handler):
     text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.text = record.getMessage()
+        if record.levelno < logging.WARNING:
+            self.text = record.getMessage()
+        elif not logging.root.handlers:  # With any handler, logging no longer prints it itself.
+            say(record.getMessage())

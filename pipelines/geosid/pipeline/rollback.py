@@ -10,7 +10,10 @@ from geosid.core.copies import keeping_copies
 from geosid.core.errors import ConflictError, CorruptReleaseError, InputError
 from geosid.core.files import temporary_folder
 from geosid.core.urls import Location
-from geosid.pipeline.diff import RESTORED_TABLES, write_restored
+from geosid.ids.changes import count_changes
+from geosid.ids.registry import with_standing
+from geosid.ids.standing import restored_standing
+from geosid.pipeline.diff import open_pair
 from geosid.report import write_report
 from geosid.report.scanning import collect, scan
 from geosid.storage.erasures import (
@@ -25,6 +28,9 @@ from geosid.storage.publishing import current_manifest, generate_id, publish, wi
 from geosid.storage.reader import StoredRelease, find_release, history, recent_manifests
 from geosid.storage.store import Store
 from geosid.storage.tables import TableFolder
+
+RESTORED_TABLES = ("registry", "sid_changes")
+_WIDENED_TABLES = ("pois", "checkins")  # by a later format
 
 
 def rollback(store: Store, release_id: str | None = None, work: Location | None = None) -> Manifest:
@@ -61,7 +67,7 @@ def rollback(store: Store, release_id: str | None = None, work: Location | None 
         for table in set(target.tables) - set(RESTORED_TABLES):
             target.fetch(table, staged.path)
         _keep_later_cells(store, old.codebook_id, staged)
-        changes = write_restored(current, target, staged)
+        changes = _write_restored(current, target, staged)
         _require_registered(target, staged)
         manifest = manifest.model_copy(update={"counts": old.counts | changes})
         write_report(staged.path / REPORT, staged, manifest, recent_manifests(store))
@@ -70,6 +76,35 @@ def rollback(store: Store, release_id: str | None = None, work: Location | None 
         exclusions = Exclusions(fingerprint=left_out, revision=erasures.revision)
         publish(store, staged.path, manifest, exclusions=exclusions)
     return manifest
+
+
+def _write_restored(
+    current: StoredRelease, target: StoredRelease, staged: TableFolder
+) -> dict[str, int]:
+    """Add `RESTORED_TABLES` to the target's others in `staged`, and bring those to today's format.
+
+    The registry has every ID given so far, with just the target's live. Returns the counts.
+    """
+    with open_pair(current, target) as pair:
+        engine = pair.engine
+        try:
+            given = pair.read(current, "registry")
+        except CorruptReleaseError as error:
+            raise CorruptReleaseError(
+                error.cause,
+                "Restore it from a backup: only the current registry knows every ID given so far.",
+            ) from None
+        standing = restored_standing(given, pair.new_registry(), pair.read(target, "sids"))
+        last_seen = pair.old_pois()
+        registry = with_standing(given, standing, last_seen, target.manifest.codebook_id)
+        staged.write(engine, "registry", registry)
+        staged.write(
+            engine, "sid_changes", pair.changes(last_seen, staged.read(engine, "registry"))
+        )
+        if target.manifest.format_version < FORMAT_VERSION:
+            for table in _WIDENED_TABLES:
+                staged.write(engine, table, engine.stash(staged.read(engine, table)))
+        return count_changes(engine, staged.read(engine, "sid_changes"))
 
 
 def _one_before(store: Store, current: StoredRelease) -> str:

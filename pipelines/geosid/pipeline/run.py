@@ -52,14 +52,17 @@ class Run:
     def engine(self) -> Engine:
         """Opened when a step first needs it. What it has stashed goes when the step ends."""
         if self._engine is None:
-            input_bytes = sum(file.bytes for file in self.plan.inputs)
-            opening = open_engine(self.settings, self.scratch / "engine", input_bytes)
+            opening = open_engine(self.settings, self.scratch / "engine", self._input_bytes)
             self._engine = self._closing.enter_context(opening)
         return self._engine
 
     def workers(self, *locations: Location) -> Workers:
         """For work on files in the work folder, and in these other places."""
-        return file_workers(self.settings, *locations)
+        return file_workers(self.settings, self._input_bytes, *locations)
+
+    @property
+    def _input_bytes(self) -> int:
+        return sum(file.bytes for file in self.plan.inputs)
 
     def progress(self) -> str:
         return engine.progress() if (engine := self._engine) else ""
@@ -105,8 +108,7 @@ class Run:
         if parent:
             release = StoredRelease(self.store, release_folder(parent.release_id), parent)
             for table in tables:
-                if len(copies.files(table)) != len(release.files(table)):
-                    release.fetch(table, copies.path, self.workers(self.store.root))
+                copies.fetch_once(release, table, self.workers(self.store.root))
         return copies
 
     def inherit(self, table: str, parts: dict[int, Location]) -> dict[str, StoredFile]:

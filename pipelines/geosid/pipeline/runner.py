@@ -1,44 +1,30 @@
 """Running steps: all that are not done yet, or just one."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import reduce
 from importlib import import_module
-from pathlib import Path
 
-from geosid.audit.catalogue import require_known_checks
 from geosid.core.config import Settings
 from geosid.core.digests import digest
 from geosid.core.errors import AuditError, ConflictError, GeosidError, InputError
-from geosid.embedding.pinning import pin_model
-from geosid.pipeline.exclusions import fingerprint
 from geosid.pipeline.folder import Outcome, RunFolder, resumable_folder, tidying
-from geosid.pipeline.inputs import id_rules, survey_inputs
+from geosid.pipeline.inputs import id_rules
 from geosid.pipeline.parsing import remove_exported_tables
-from geosid.pipeline.plan import NothingToPublish, Plan, require_same_codebook, require_work
+from geosid.pipeline.plan import NothingToPublish
+from geosid.pipeline.planning import begin, rejoin
 from geosid.pipeline.progress import say, showing
 from geosid.pipeline.run import Run
 from geosid.pipeline.steps import STEPS, Step
 from geosid.report import start_bundling
 from geosid.storage.erasures import (
-    FINISH,
-    UNFINISHED,
-    Erasures,
-    Exclusions,
-    erased_since,
     read_erasures,
-    recorded_exclusions,
 )
 from geosid.storage.iceberg.follower import Follower
 from geosid.storage.publishing import (
     conflict,
-    current_manifest,
-    generate_id,
-    mark_newest,
-    unused_id,
 )
 from geosid.storage.reader import CURRENT
 from geosid.storage.store import open_store, read_line
@@ -63,7 +49,7 @@ def run_pipeline(settings: Settings, day: date | None = None, *, refit: bool = F
     """Every step, carrying on from an unfinished run if there is one."""
     with resumable_folder(settings) as folder:
         with _concluding(folder) as ending, _catching_up(settings), _leaving_no_export(settings):
-            run = _begin(settings, folder, day, refit)
+            run = begin(settings, folder, day, refit)
             start_bundling()
             for step in STEPS:
                 if _recall(run, step):
@@ -84,7 +70,7 @@ def run_step(
         if number and (earlier := folder.outcome) and earlier.state != "refused":
             return earlier
         with _concluding(folder) as ending, _catching_up(settings), _leaving_no_export(settings):
-            run = (_rejoin if number else _begin)(settings, folder, day, refit)
+            run = (rejoin if number else begin)(settings, folder, day, refit)
             done = [step for step in STEPS[:number] if _recall(run, step)]
             for needed in (step.name for step in STEPS[number].upstream[::-1] if step not in done):
                 raise InputError(
@@ -93,85 +79,6 @@ def run_step(
                 )
             ending.outcome = _execute(run, STEPS[number])
         return ending.outcome
-
-
-def _begin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
-    require_known_checks(settings.checks)
-    if day and day > datetime.now(settings.zone).date():
-        # Published, it would make every night until then an earlier day, with nothing to do.
-        raise InputError(f"{day} is in the future.", "Set --date to today or an earlier day.")
-    store = open_store(settings.output)
-    erasures = read_erasures(store)  # First, so that an erasure from the parent is noticed.
-    if erasures.unfinished:
-        say(f"Warning: {UNFINISHED} {FINISH}")
-    parent, exclusions = current_manifest(store), _exclusions(settings, erasures)
-    if parent:
-        mark_newest(store, parent.release_id)
-    inputs = survey_inputs(settings, settings.work / "cache", parent)
-    earlier = Plan(**record) if (record := folder.load("plan")) else None
-    if earlier and (earlier.parent, earlier.exclusions) == (parent, exclusions):
-        release_id = earlier.release_id
-    else:
-        release_id = unused_id(store, _release_name(settings, folder))
-    model = pin_model(settings.embedding, parent.model if parent else None)
-    plan = Plan(
-        release_id=release_id,
-        parent=parent,
-        day=day,
-        refit=refit,
-        inputs=inputs,
-        model=model,
-        exclusions=exclusions,
-        parent_exclusions=recorded_exclusions(store, parent) if parent else "",
-    )
-    require_same_codebook(plan, settings)
-    require_work(plan, settings)
-    if earlier and parent and earlier.release_id == parent.release_id and earlier.refit:
-        # That try crashed only after it had published, and the same refit is not wanted twice.
-        require_work(plan.model_copy(update={"refit": False}), settings)
-    folder.save("plan", plan.model_dump(mode="json"))
-    return Run(settings, plan, folder, store)
-
-
-def _exclusions(settings: Settings, erasures: Erasures) -> Exclusions:
-    users = [*settings.filter.exclude_users, *erasures.users]
-    return Exclusions(fingerprint=fingerprint(users), revision=erasures.revision)
-
-
-def _release_name(settings: Settings, folder: RunFolder) -> str:
-    if folder.load("resumable"):
-        return generate_id()  # Made anew, so that releases sort in the order they came.
-    if settings.work.parent == Path(settings.output):
-        return folder.path.name
-    # The run's lock cannot keep out a run of the same id that has another work folder.
-    return f"{folder.path.name}-{secrets.token_hex(3)}"
-
-
-def _rejoin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
-    require_known_checks(settings.checks)
-    if not (record := folder.load("plan")):
-        raise InputError(
-            f"Run {folder.path.name} has not begun, or an erasure has cleared it.",
-            "Start it with the ingest job.",
-        )
-    plan, store = Plan(**record), open_store(settings.output)
-    if overtaken := erased_since(store, plan.exclusions):
-        raise overtaken
-    if plan.exclusions != _exclusions(settings, read_erasures(store)):
-        raise InputError(
-            "This run began with other filter.exclude_users.", "Start again with the ingest job."
-        )
-    if (day and day != plan.day) or (refit and not plan.refit):
-        raise InputError(
-            "This run began with another --date, or without --refit.",
-            "Give them to the ingest job; the later jobs follow it.",
-        )
-    embedding = settings.embedding
-    if (plan.model.name, plan.model.revision) != (embedding.model, embedding.revision):
-        plan = plan.model_copy(update={"model": pin_model(embedding)})
-        folder.save("plan", plan.model_dump(mode="json"))
-    require_same_codebook(plan, settings)
-    return Run(settings, plan, folder, store)
 
 
 def _execute(run: Run, step: Step) -> Outcome | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,15 +34,22 @@ def entries(shelf: Location) -> dict[Location, Entry]:
     return {
         folder: {file.name: file for file in files}
         for folder, files in _folders(shelf).items()
-        if not folder.name.startswith(".") and folder / _UNFINISHED not in files
+        if not _is_unfinished(folder, files)
     }
 
 
 def remove_abandoned(shelf: Location, seconds: float = ABANDONED_SECONDS) -> None:
     """The unfinished entries that nobody has added to for this long."""
     for folder, files in _folders(shelf).items():
-        if folder / _UNFINISHED in files and time.time() - max(files.values()) > seconds:
-            remove_tree(folder)
+        if _is_unfinished(folder, files):
+            written = max(files.values()) if files else folder.stat().st_mtime
+            if time.time() - written > seconds:
+                remove_tree(folder)
+
+
+def _is_unfinished(folder: Location, files: Container[Location]) -> bool:
+    """A draft on disk has a hidden name, and an entry in a store has a marker."""
+    return folder.name.startswith(".") or folder / _UNFINISHED in files
 
 
 def _folders(shelf: Location) -> dict[Location, dict[Location, float]]:

@@ -1,7 +1,7 @@
 """Which days a run takes in."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from geosid.core.config.stages import FilterSettings
@@ -11,6 +11,7 @@ from geosid.prepare.dropped import TALLY, Dropped
 from geosid.prepare.outliers import usual_period
 
 OPTIONAL_COLUMNS = ("event", "query", "trajectory", "split")
+_NEVER = datetime.max.replace(tzinfo=UTC)
 _EPOCH = date(1970, 1, 1)
 
 
@@ -28,8 +29,9 @@ class Selection:
 
 def end_of(day: date, zone: ZoneInfo) -> int:
     """The first microsecond after it."""
-    last_second = datetime.combine(day, time.max, zone).replace(microsecond=0).timestamp()
-    return (int(last_second) + 1) * 10**6
+    # Not 23:59:59 plus one: where clocks change at midnight, that time is skipped or repeated.
+    midnight = datetime.combine(day + timedelta(1), time.min, zone) if day < date.max else _NEVER
+    return int(midnight.timestamp()) * 10**6
 
 
 def select_checkins(

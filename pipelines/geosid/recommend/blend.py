@@ -14,8 +14,9 @@ from geosid.dataset.history import Query
 from geosid.dataset.items import Items
 from geosid.recommend.counting import Habit
 from geosid.recommend.generative.model import Generative
-from geosid.recommend.recommender import State, TrainingData, nested, part
+from geosid.recommend.recommender import TrainingData
 from geosid.recommend.revisits import FEATURES, LEAST_KM, find_revisits
+from geosid.recommend.state import State, nested, part
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,9 @@ from geosid.core.config.models import ModelSettings
 from geosid.core.geo import Floats, Ints, unit_vectors
 from geosid.dataset.history import Query
 from geosid.dataset.items import Items
-from geosid.recommend.recommender import State, TrainingData
+from geosid.recommend.recommender import TrainingData
 from geosid.recommend.revisits import habit_weights
+from geosid.recommend.state import State
 
 GRAVITY_LEAST_KM = 0.1
 

@@ -33,9 +33,10 @@ class Decoder:
     trie: Trie  # of the IDs, or of some other codes that name each item
 
     def decode(self, distribution: NextTokenDistribution, query: Query) -> tuple[Ints, Floats]:
-        """The best items and their probabilities. Unless by suffix, those of their three codes.
+        """The best items and their probabilities.
 
-        The beam takes only prefixes that lead to one of the query's candidates.
+        The beam takes only prefixes that lead to one of the query's candidates. Unless `resolve`
+        is `suffix`, an item gets the probability of its first three tokens.
         """
         if query.candidates is not None and not query.candidates.any():
             return np.empty(0, np.int64), np.empty(0)

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from geosid.recommend.g2pro.stages import FOLDER as STAGES
 from geosid.recommend.storage import MODEL_FILE, PUBLISHED
+from geosid.storage.reader import models_folder
 from geosid.storage.store import Store, read_line
 
 # Prompts spell out histories without saying whose, so they can only go whole.
@@ -35,9 +36,9 @@ def erase_from_models(
             folders[parts[1], parts[2]].append("/".join(parts[3:]))
     retrain, removed = [], 0
     for (release_id, name), files in sorted(folders.items()):
-        folder, has_learned = f"models/{release_id}/{name}", release_id not in unaffected
+        folder, has_learned = f"{models_folder(release_id)}/{name}", release_id not in unaffected
         if name == STAGES:
-            if has_learned:  # Retraining would take them up again, with all that they learned.
+            if has_learned:  # Retraining would reuse these stages, with all that they learned.
                 store.delete(folder)
             continue
         removed += _clean_folder(store, folder, files, users, has_learned)

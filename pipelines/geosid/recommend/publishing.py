@@ -34,6 +34,7 @@ def serving_files(
     for query in queries:
         if isinstance(model, Retriever) and index:
             interests.append(model.interests(query))
+        if isinstance(model, Retriever) and index and query.candidates is None:
             ranking = index.rank(interests[-1], model.depth)
         else:
             ranking = model.rank(query)

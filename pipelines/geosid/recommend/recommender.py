@@ -1,12 +1,8 @@
 """The one interface of every model."""
 
-import json
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Protocol, Self, runtime_checkable
-
-import numpy as np
-from numpy.typing import NDArray
 
 from geosid.core.config.models import ModelSettings
 from geosid.core.errors import InputError
@@ -14,9 +10,8 @@ from geosid.core.geo import Ints
 from geosid.core.urls import Location
 from geosid.dataset.history import CheckinHistory, Query
 from geosid.dataset.items import Items
+from geosid.recommend.state import State
 from geosid.storage.reader import StoredRelease
-
-State = dict[str, NDArray[Any]]
 
 # By name, since importing most of them loads torch.
 MODELS = {
@@ -139,22 +134,3 @@ def conditions(name: str, settings: ModelSettings) -> dict[str, Any]:
         "told": [fact for fact, is_told in told.items() if is_told],
         "chose_epoch": had_a_choice and evaluation.split == "validation",
     }
-
-
-def nested(name: str, state: State) -> State:
-    return {f"{name}.{key}": array for key, array in state.items()}
-
-
-def part(name: str, state: State) -> State:
-    """What `nested` put under this name."""
-    start = f"{name}."
-    return {key.removeprefix(start): state[key] for key in state if key.startswith(start)}
-
-
-def to_json(value: object) -> NDArray[np.uint8]:
-    """For the parts of a state that are not numbers."""
-    return np.frombuffer(json.dumps(value).encode(), np.uint8)
-
-
-def from_json(array: NDArray[np.uint8]) -> Any:
-    return json.loads(array.tobytes())

@@ -9,7 +9,13 @@ import polars as pl
 from geosid.core.config.models import ModelSettings
 from geosid.core.errors import InputError
 from geosid.core.geo import Ints
-from geosid.dataset.answers import COLUMNS, Position, require_position, with_distance
+from geosid.dataset.answers import (
+    COLUMNS,
+    Position,
+    require_position,
+    require_radius,
+    with_distance,
+)
 from geosid.dataset.history import Mask, Query, read_checkins
 from geosid.dataset.items import Items
 from geosid.dataset.registry import with_retired
@@ -87,8 +93,7 @@ class ServedModel:
         return self._model.rank(query) if query.candidates.any() else np.empty(0, np.int64)
 
     def _within(self, position: Position | None, radius_km: float) -> Mask:
-        if not radius_km > 0:
-            raise InputError(f"The radius is {radius_km} km.", "Give a radius above 0.")
+        require_radius(radius_km)
         if position is None:
             raise InputError(
                 "A radius needs a position, and this user has no check-in to give one.",

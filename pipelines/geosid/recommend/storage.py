@@ -11,9 +11,9 @@ from safetensors.numpy import save_file
 
 from geosid.core.config.models import EvaluationSettings
 from geosid.core.errors import CorruptReleaseError, InputError
-from geosid.recommend.recommender import State
+from geosid.recommend.state import State
 from geosid.storage.manifest import RELEASE_ID
-from geosid.storage.reader import StoredRelease, history
+from geosid.storage.reader import StoredRelease, history, models_folder
 from geosid.storage.store import read_line
 
 FORMAT_VERSION = 1
@@ -90,7 +90,7 @@ def newest_model(release: StoredRelease, name: str) -> str:
 def model_folder(release_id: str, name: str) -> str:
     if not RELEASE_ID.fullmatch(release_id):
         raise InputError(f"{release_id!r} is not a release's id.", "`geosid status` lists them.")
-    return f"models/{release_id}/{name}"
+    return f"{models_folder(release_id)}/{name}"
 
 
 def refuse_if_published(release: StoredRelease, name: str) -> None:

@@ -11,7 +11,7 @@ import torch
 from geosid.core.config.models import DpgrSettings, GeosanSettings, LlmSettings
 from geosid.core.errors import GeosidError, InputError
 from geosid.core.geo import Ints
-from geosid.recommend.recommender import State
+from geosid.recommend.state import State
 
 log = logging.getLogger(__name__)
 

@@ -38,7 +38,7 @@ def poi_map(
         scan(tables, "pois")
         .select("poi_id", "name", "category")
         .join(sample.lazy(), on="poi_id", build_side="prefer_right")
-        .sort("turn")
+        .sort("priority")
         .select(
             "item_id",
             cut(pl.col("poi_id")),
@@ -71,28 +71,35 @@ def _sample(
     groups: pl.DataFrame,
     items: Collection[int],
     prefixes: Collection[str],
-    written: pl.Expr,
+    its_prefix: pl.Expr,
 ) -> pl.DataFrame:
-    """Rows of `sids`, each with its group's `pois`, and its `turn` to get room on the page."""
+    """Rows of `sids`, each with its group's `pois`, and its `priority` for room on the page."""
     sids, is_named = scan(tables, "sids"), pl.col("item_id").is_in(list(items))
-    wanted = [*prefixes, *collect(sids.filter(is_named).select(written)).to_series()]
-    room = SHOWN_PER_GROUP if tables.rows("sids") > SHOWN_POIS else SHOWN_POIS
+    wanted = [*prefixes, *collect(sids.filter(is_named).select(its_prefix)).to_series()]
+    per_group = SHOWN_PER_GROUP if tables.rows("sids") > SHOWN_POIS else SHOWN_POIS
     # By a hash of the codes, so that the same POIs are drawn from one night to the next.
     chosen = collect(
         groups.lazy()
-        .select(*_CODES, "pois", is_extra=~written.is_in(wanted), lot=pl.struct(_CODES).hash())
-        .bottom_k(SHOWN_POIS, by=["is_extra", "lot"])
-        .sort("is_extra", "lot")
-    ).filter(~pl.col("is_extra") | (pl.col("pois").clip(0, room).cum_sum() <= SHOWN_POIS))
+        .select(
+            *_CODES, "pois", is_extra=~its_prefix.is_in(wanted), group_hash=pl.struct(_CODES).hash()
+        )
+        .bottom_k(SHOWN_POIS, by=["is_extra", "group_hash"])
+        .sort("is_extra", "group_hash")
+    ).filter(~pl.col("is_extra") | (pl.col("pois").clip(0, per_group).cum_sum() <= SHOWN_POIS))
     members = collect(
         sids.select("item_id", *_CODES).join(chosen.lazy(), on=_CODES, build_side="prefer_right")
     )
     # The wanted groups take turns, so that long texts cannot crowd one of them out.
     number = pl.col("item_id").hash().rank("ordinal").over(_CODES)
-    order = ~is_named, "is_extra", pl.when("is_extra").then("lot").otherwise(number), "item_id"
-    turns = members.filter(is_named | (number <= room)).sort(order).with_row_index("turn")
-    turns = turns.select("item_id", "pois", "turn").head(SHOWN_POIS)
-    return collect(sids.join(turns.lazy(), on="item_id", build_side="prefer_right"))
+    order = (
+        ~is_named,
+        "is_extra",
+        pl.when("is_extra").then("group_hash").otherwise(number),
+        "item_id",
+    )
+    ranked = members.filter(is_named | (number <= per_group)).sort(order).with_row_index("priority")
+    ranked = ranked.select("item_id", "pois", "priority").head(SHOWN_POIS)
+    return collect(sids.join(ranked.lazy(), on="item_id", build_side="prefer_right"))
 
 
 def _json_bytes() -> pl.Expr:

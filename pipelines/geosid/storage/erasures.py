@@ -59,7 +59,7 @@ def erased_since(store: Store, exclusions: Exclusions) -> ConflictError | None:
 
 
 def record_exclusions(store: Store, release_id: str, fingerprint: str) -> None:
-    """So that the next run notices a change. Anyone who tries every id can reverse it."""
+    """So that the next run notices a changed list. It is private, as guessing ids reverses it."""
     if fingerprint:
         store.write(_exclusions_key(release_id), fingerprint.encode())
     else:

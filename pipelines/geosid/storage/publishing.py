@@ -25,6 +25,7 @@ from geosid.storage.manifest import MANIFEST, RELEASE_ID, Manifest, StoredFile
 from geosid.storage.reader import (
     CURRENT,
     NEWEST,
+    folder_names,
     history,
     load_release,
     recent_manifests,
@@ -74,7 +75,7 @@ def current_manifest(store: Store) -> Manifest | None:
     current = next((release.manifest for release in history(store)), None)
     names = {marked} if marked else set()
     if current is None:
-        names |= {key.split("/")[1] for key in store.modified("releases")}
+        names |= set(folder_names(store))
     for name in sorted(names, reverse=True):
         found = load_release(store, name)
         sequence = found.manifest.sequence if found else 0

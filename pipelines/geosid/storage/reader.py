@@ -22,7 +22,7 @@ CURRENT = "CURRENT"
 NEWEST = ".newest"
 """A copy of CURRENT, which shows if someone has moved or lost that."""
 SHARED_TABLES = ("embeddings", "indexes")
-"""Releases share these tables' unchanged files. The rest are small, and safer as copies."""
+"""Releases share these tables' unchanged files. Others are copied, to keep damage in one."""
 
 
 class StoredRelease:
@@ -103,6 +103,10 @@ class StoredRelease:
 
 def release_folder(release_id: str) -> str:
     return f"releases/{release_id}"
+
+
+def models_folder(release_id: str) -> str:
+    return f"models/{release_id}"
 
 
 def find_release(store: Store, release_id: str | None = None) -> StoredRelease:

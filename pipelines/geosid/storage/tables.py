@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 from geosid.core.contracts import contract
 from geosid.core.files import remove_tree, replacing
 from geosid.core.reading import readable
+from geosid.core.threads import Workers, in_threads
 from geosid.core.urls import Location
 from geosid.engine.parquet import count_rows, parquet_writer, part_name, parts
+from geosid.storage.reader import StoredRelease
 
 if TYPE_CHECKING:
     from geosid.engine.base import Engine
@@ -27,6 +29,11 @@ class TableFolder:
 
     def rows(self, table: str) -> int:
         return count_rows(self.files(table))
+
+    def fetch_once(self, release: StoredRelease, table: str, workers: Workers = in_threads) -> None:
+        """Copy a release's table here, unless that has been done."""
+        if len(self.files(table)) != len(release.files(table)):
+            release.fetch(table, self.path, workers)
 
     def read(self, engine: "Engine", table: str) -> "Query":
         """A table that is not there reads as empty, as the parent's do on the first night."""

@@ -161,7 +161,7 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "tuple_type":
         message = 'must be a list, such as [1, 2] or ["a", "b"]'
-    may_be_secret = name == "iceberg" or name.startswith("iceberg.properties")
+    may_be_secret = name in ("iceberg", "spark.remote") or name.startswith("iceberg.properties")
     if isinstance(problem["input"], str | int | float) and not may_be_secret:
         message += f" (got {problem['input']!r})"
     return f"{name}: {message}" if name else message

@@ -56,5 +56,7 @@ def flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, st
     for key, value in table.items():
         if isinstance(value, dict):
             yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, str(value).lower() if isinstance(value, bool) else str(value)
+        else:  # Properties spell a list with commas.
+            items = value if isinstance(value, list) else [value]
+            words = (str(item).lower() if isinstance(item, bool) else str(item) for item in items)
+            yield prefix + key, ",".join(words)

@@ -41,9 +41,10 @@ def _reusable(run: Run, members: Query, size: int) -> dict[int, Location]:
     ):
         return {}
     before = shard_members(run.read_parent("sids"), run.read_parent("pois"), size)
-    shards = unchanged_shards(run.engine, before, members)
+    if not (shards := unchanged_shards(run.engine, before, members)):
+        return {}
     try:
-        copies = run.parent_tables(*["indexes"] * bool(shards))
+        copies = run.parent_tables("indexes")
     except CorruptReleaseError:  # Building them again puts that right.
         return {}
     return {shard: copies.path / "indexes" / part_name(shard) for shard in shards}

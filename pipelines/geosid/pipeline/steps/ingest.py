@@ -25,6 +25,7 @@ from geosid.pipeline.parsing import (
     deal_into_packs,
     fetch_files,
     file_key,
+    note_readings,
 )
 from geosid.pipeline.results import Ingested
 from geosid.pipeline.run import Run
@@ -48,6 +49,7 @@ def run(run: Run) -> Ingested:
         for name, parser in parsers_of(run.settings, run.cache, run.plan.parent, erased).items()
     }
     files_read = sum(len(files) for _, files in inputs.values())
+    note_readings(run.cache, (parser for parser, _ in inputs.values()))
     files_parsed = _parse_new(run, inputs, files_read)
     cache, configured = run.cache, fingerprint(run.settings.filter.exclude_users)
     raw, rejects = run.scratch / "raw", run.tables.path / "rejects"

@@ -18,7 +18,7 @@ STEPS = 300
 SCHEDULE = Schedule(batch_size=256, epochs=1, learning_rate=0.003)
 # The kind of place says most about an intent, and the action on a content item least.
 SIGNAL_SCALES = {"kinds": 1, "topics": 0.7, "actions": 0.3}
-TOKEN_SHARE = 0.6  # Of a kind's vector, the part that comes from its places' first tokens.
+TOKEN_SHARE = 0.6  # Of a kind's vector, the part that comes from its places' `a` tokens.
 RESTARTS_PER_STEP = 4
 DEAD = 0.01  # A code with a lower moving count starts again.
 

@@ -16,8 +16,9 @@ from geosid.recommend.dpgr.intents import IntentCoder, code_quality
 from geosid.recommend.dpgr.network import Network
 from geosid.recommend.dpgr.sequences import Sequencer, Vocabularies
 from geosid.recommend.dpgr.sessions import Sessions, info_nce, intent_loss
-from geosid.recommend.recommender import State, TrainingData, from_json, nested, part, to_json
+from geosid.recommend.recommender import TrainingData
 from geosid.recommend.retrieval import Interests, ItemIndex
+from geosid.recommend.state import State, from_json, nested, part, to_json
 from geosid.recommend.training import Schedule, load_state, pick_device, to_state, train
 from geosid.recommend.vocabulary import Vocabulary
 

@@ -36,16 +36,17 @@ class Vocabularies(NamedTuple):
     def of(cls, items: Items, past: CheckinHistory) -> Self:
         """From train, and from each user's events up to their last check-in in it."""
         ends = past.frame.filter(split="train").group_by("user_id").agg(pl.col("row").max())
-        queries = [past.query(row) for row in ends["row"]]
+        users, times = ends["user_id"].to_list(), past.visits.time[ends["row"].to_numpy()]
+        events = list(map(past.side.events_before, users, times))
         return cls(
             pois=Vocabulary(items.item_id.tolist()),
             kinds=Vocabulary(kinds_of(items)),
             areas=Vocabulary(_areas_of(items)),
-            contents=Vocabulary(word for query in queries for word in query.events.content),
-            topics=Vocabulary(word for query in queries for word in query.events.topic),
-            actions=Vocabulary(word for query in queries for word in query.events.action),
-            users=Vocabulary(query.user_id for query in queries),
-            traits=Vocabulary(word for query in queries for word in query.profile),
+            contents=Vocabulary(word for own in events for word in own.content),
+            topics=Vocabulary(word for own in events for word in own.topic),
+            actions=Vocabulary(word for own in events for word in own.action),
+            users=Vocabulary(users),
+            traits=Vocabulary(word for user in users for word in past.side.profile(user)),
         )
 
 

@@ -123,7 +123,7 @@ def _search_cube(
     points: Floats, ids: Ints, is_home: NDArray[np.bool_], radius: float, degree: int
 ) -> Ints:
     """(3, edges): sources, targets and ranks. `points` are sorted."""
-    # Thousands of POIs at one position would make the search quadratic, and a few of them do.
+    # Thousands of POIs at one position would make the search quadratic, so most are left out.
     is_spare = np.zeros(len(points), bool)
     is_spare[degree + 1 :] = (points[degree + 1 :] == points[: -degree - 1]).all(axis=1)
     tree = KDTree(points[~is_spare])

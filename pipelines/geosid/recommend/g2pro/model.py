@@ -21,7 +21,8 @@ from geosid.recommend.g2pro.selector import Selector
 from geosid.recommend.g2pro.stages import Stages, hidden_by
 from geosid.recommend.llm.language_model import IdLanguageModel
 from geosid.recommend.llm.loading import Recipe
-from geosid.recommend.recommender import State, TrainingData, from_json, nested, part, to_json
+from geosid.recommend.recommender import TrainingData
+from geosid.recommend.state import State, from_json, nested, part, to_json
 from geosid.recommend.training import load_state, to_state, trainable
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,8 @@ from geosid.engine.query import sql
 from geosid.recommend.g2pro.edges import shared_edges
 from geosid.recommend.g2pro.graph import KINDS
 from geosid.recommend.publishing import as_parquet
-from geosid.recommend.recommender import ArtifactStore, State
+from geosid.recommend.recommender import ArtifactStore
+from geosid.recommend.state import State
 from geosid.recommend.storage import MODEL_FILE, load_model, model_folder, save_model
 from geosid.storage.tables import TableFolder
 

@@ -12,7 +12,7 @@ from geosid.core.geo import Floats, Ints
 from geosid.core.vectors import Vectors
 from geosid.dataset.history import DAY, CheckinHistory, Mask, hour_of_week
 from geosid.dataset.items import Items
-from geosid.recommend.recommender import State
+from geosid.recommend.state import State
 
 SLOTS = 48  # the hours of a working day, then those of a weekend day
 HOUR_BLUR = 1.3

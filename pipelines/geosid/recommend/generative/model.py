@@ -18,7 +18,8 @@ from geosid.recommend.generative.grounding import Grounding, Situation
 from geosid.recommend.generative.inputs import Examples, batch_of_one
 from geosid.recommend.generative.network import Network, Shape
 from geosid.recommend.generative.scorer import by_weight
-from geosid.recommend.recommender import State, TrainingData, nested, part
+from geosid.recommend.recommender import TrainingData
+from geosid.recommend.state import State, nested, part
 from geosid.recommend.training import Schedule, load_state, pick_device, to_state, train, trainable
 
 STEPS_PER_BATCH = 512

@@ -1,4 +1,4 @@
-"""p(POI) = p(point at it) + p(write) · p(a) p(b | a) p(g | a, b) p(d | a, b, g)."""
+"""p(POI) = p(point at it) + p(write) · Π p(token | the tokens before it)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

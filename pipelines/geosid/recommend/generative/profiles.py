@@ -46,10 +46,10 @@ class Profiles:
             sums += PRIOR_PREFIX_VISITORS * prefix_hours
             prefix_hours = sums / sums.sum(axis=1, keepdims=True)
         own_hours = (crowd.hours + PRIOR_VISITORS * prefix_hours) / (visitors + PRIOR_VISITORS)
-        cell = items.trie.levels[1].node_of
+        two_tokens = items.trie.levels[1].node_of
         shared = [
             *(2 * (prefix_traits - usual_traits)).T,
-            np.log(np.bincount(cell)[cell]) / 2 - 1,
+            np.log(np.bincount(two_tokens)[two_tokens]) / 2 - 1,
             *_surroundings(items, crowd.visitors),
         ]
         own = [

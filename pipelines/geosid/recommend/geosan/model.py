@@ -15,8 +15,9 @@ from geosid.dataset.items import Items
 from geosid.recommend.geosan.geography import quadkey_grams
 from geosid.recommend.geosan.negatives import NearestSampler, UniformSampler, binary_losses
 from geosid.recommend.geosan.network import Network
-from geosid.recommend.recommender import State, TrainingData, from_json, nested, part, to_json
+from geosid.recommend.recommender import TrainingData
 from geosid.recommend.retrieval import Interests, ItemIndex
+from geosid.recommend.state import State, from_json, nested, part, to_json
 from geosid.recommend.training import Schedule, load_state, pick_device, to_state, train, trainable
 from geosid.recommend.vocabulary import Vocabulary
 from geosid.recommend.windows import Windows

@@ -18,7 +18,7 @@ from geosid.dataset.items import Items
 from geosid.dataset.trie import Trie
 from geosid.recommend.decoding import Decoder, NextTokenDistribution
 from geosid.recommend.llm.loading import Recipe, has_bfloat16, load
-from geosid.recommend.recommender import State, from_json, nested, part, to_json
+from geosid.recommend.state import State, from_json, nested, part, to_json
 from geosid.recommend.training import Schedule, load_state, pick_device, to_state, train, trainable
 
 Prompt = list[int]

@@ -12,7 +12,8 @@ from geosid.dataset.items import Items
 from geosid.dataset.prompts import INSTRUCTION, history_prompt
 from geosid.recommend.llm.language_model import IdLanguageModel, Prompt, too_long
 from geosid.recommend.llm.loading import Recipe
-from geosid.recommend.recommender import State, TrainingData
+from geosid.recommend.recommender import TrainingData
+from geosid.recommend.state import State
 
 
 class Llm:

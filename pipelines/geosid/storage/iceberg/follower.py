@@ -48,7 +48,7 @@ class Follower:
 
     def connect(self) -> None:
         """Raises if the catalog does not answer, or has tables that are not this output's."""
-        assert self._namespace
+        _ = self._namespace
 
     def catch_up(self, without: Collection[str] = ()) -> None:
         """Show the current release, and tag each. Those of `without` lose their snapshots."""

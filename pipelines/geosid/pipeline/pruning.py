@@ -1,22 +1,16 @@
-"""Verifying and pruning what a store holds."""
+"""Choosing old releases and leftovers, and deleting them."""
 
 import re
-from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
-from itertools import zip_longest
 from pathlib import PurePosixPath
 
-from geosid.core.errors import CorruptReleaseError
 from geosid.storage.erasures import record_exclusions
 from geosid.storage.manifest import MANIFEST, RELEASE_ID, REPORT, STAND_INS, Manifest
 from geosid.storage.publishing import current_manifest
 from geosid.storage.reader import (
-    StoredRelease,
     find_release,
-    folder_names,
-    history,
-    load_release,
+    models_folder,
     readable,
     recent_manifests,
     release_folder,
@@ -28,42 +22,6 @@ ORPHAN_AGE = timedelta(days=1)
 _OUR_FILE = re.compile(
     rf"({STAND_INS}/)?({MANIFEST}|{REPORT}|\w+/part-\d+\.parquet|(\w+/)?\.\w+\.partial)"
 )
-
-
-def damage(release: StoredRelease) -> list[str]:
-    """A line for each file that is missing, changed or unlisted."""
-    problems = []
-    for file in release.manifest.files:
-        try:
-            deque(release.stream(file), maxlen=0)
-        except CorruptReleaseError as error:
-            problems.append(error.cause)
-    listed = {f"{release.folder}/{file.home}" for file in release.manifest.files}
-    # Whoever reads a table's folder with a glob would take these for data.
-    return problems + [
-        f"{release.store.location}/{key} is not in the manifest."
-        for key in sorted(release.store.modified(release.folder))
-        if key.endswith(".parquet")
-        and key not in listed
-        and not key.startswith(f"{release.folder}/{STAND_INS}/")
-    ]
-
-
-def damage_by_release(store: Store) -> Iterator[tuple[str, list[str]]]:
-    """Newest first, then any other folder whose manifest is damaged."""
-    releases, folders = list(history(store)), folder_names(store)
-    seen = {release.manifest.release_id for release in releases}
-    for release, before in zip_longest(releases, releases[1:]):
-        yield release.manifest.release_id, damage(release)
-        parent = release.manifest.parent
-        # The parent of the oldest was pruned, unless some of it is left.
-        if parent and parent not in seen and (before or parent in folders):
-            seen.add(parent)
-            if faults := _manifest_damage(store, parent, is_expected=True):
-                yield parent, faults
-    for name in folders:
-        if name not in seen and (faults := _manifest_damage(store, name, is_expected=False)):
-            yield name, faults
 
 
 def prunable(store: Store, keep: int, in_progress: Collection[str] = ()) -> list[str]:
@@ -85,25 +43,17 @@ def prunable(store: Store, keep: int, in_progress: Collection[str] = ()) -> list
 
 def stored_models(store: Store, release_id: str) -> list[str]:
     """The folders of the models that were trained on a release."""
-    paths = (PurePosixPath(key).parts for key in store.modified(f"models/{release_id}"))
+    paths = (PurePosixPath(key).parts for key in store.modified(models_folder(release_id)))
     return sorted({"/".join(parts[:3]) for parts in paths})
 
 
 def delete_release(store: Store, release_id: str) -> None:
     assert RELEASE_ID.fullmatch(release_id), release_id
-    store.delete(f"models/{release_id}")
+    store.delete(models_folder(release_id))
     # Without its manifest it is no release, so nobody can open it half deleted.
     store.delete(f"{release_folder(release_id)}/{MANIFEST}")
     record_exclusions(store, release_id, "")
     store.delete(release_folder(release_id))
-
-
-def _manifest_damage(store: Store, name: str, *, is_expected: bool) -> list[str]:
-    try:
-        is_lost = load_release(store, name) is None and is_expected
-    except CorruptReleaseError as error:
-        return [error.cause]
-    return [f"{store.location}/{release_folder(name)}/{MANIFEST} is missing."] if is_lost else []
 
 
 def _has_gap(kept: list[Manifest], keep: int, other_folders: Collection[str]) -> bool:

@@ -1,0 +1,113 @@
+"""Making a run's plan in its first step, and taking it up again in each later one."""
+
+import secrets
+from datetime import date, datetime
+from pathlib import Path
+
+from geosid.audit.catalogue import require_known_checks
+from geosid.core.config import Settings
+from geosid.core.errors import InputError
+from geosid.embedding.pinning import pin_model
+from geosid.pipeline.exclusions import fingerprint
+from geosid.pipeline.folder import RunFolder
+from geosid.pipeline.inputs import survey_inputs
+from geosid.pipeline.plan import Plan, require_same_codebook, require_work
+from geosid.pipeline.progress import say
+from geosid.pipeline.run import Run
+from geosid.storage.erasures import (
+    FINISH,
+    UNFINISHED,
+    Erasures,
+    Exclusions,
+    erased_since,
+    read_erasures,
+    recorded_exclusions,
+)
+from geosid.storage.publishing import (
+    current_manifest,
+    generate_id,
+    mark_newest,
+    unused_id,
+)
+from geosid.storage.store import open_store
+
+
+def begin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
+    """Fix and save what the run will read and build on."""
+    require_known_checks(settings.checks)
+    if day and day > datetime.now(settings.zone).date():
+        # Published, it would make every night until then an earlier day, with nothing to do.
+        raise InputError(f"{day} is in the future.", "Set --date to today or an earlier day.")
+    store = open_store(settings.output)
+    erasures = read_erasures(store)  # First, so that an erasure from the parent is noticed.
+    if erasures.unfinished:
+        say(f"Warning: {UNFINISHED} {FINISH}")
+    parent, exclusions = current_manifest(store), _exclusions(settings, erasures)
+    if parent:
+        mark_newest(store, parent.release_id)
+    inputs = survey_inputs(settings, settings.work / "cache", parent)
+    earlier = Plan(**record) if (record := folder.load("plan")) else None
+    if earlier and (earlier.parent, earlier.exclusions) == (parent, exclusions):
+        release_id = earlier.release_id
+    else:
+        release_id = unused_id(store, _release_name(settings, folder))
+    model = pin_model(settings.embedding, parent.model if parent else None)
+    plan = Plan(
+        release_id=release_id,
+        parent=parent,
+        day=day,
+        refit=refit,
+        inputs=inputs,
+        model=model,
+        exclusions=exclusions,
+        parent_exclusions=recorded_exclusions(store, parent) if parent else "",
+    )
+    require_same_codebook(plan, settings)
+    require_work(plan, settings)
+    if earlier and parent and earlier.release_id == parent.release_id and earlier.refit:
+        # That try crashed only after it had published, and the same refit is not wanted twice.
+        require_work(plan.model_copy(update={"refit": False}), settings)
+    folder.save("plan", plan.model_dump(mode="json"))
+    return Run(settings, plan, folder, store)
+
+
+def _exclusions(settings: Settings, erasures: Erasures) -> Exclusions:
+    users = [*settings.filter.exclude_users, *erasures.users]
+    return Exclusions(fingerprint=fingerprint(users), revision=erasures.revision)
+
+
+def _release_name(settings: Settings, folder: RunFolder) -> str:
+    if folder.load("resumable"):
+        return generate_id()  # Made anew, so that releases sort in the order they came.
+    if settings.work.parent == Path(settings.output):
+        return folder.path.name
+    # The run's lock cannot keep out a run of the same id that has another work folder.
+    return f"{folder.path.name}-{secrets.token_hex(3)}"
+
+
+def rejoin(settings: Settings, folder: RunFolder, day: date | None, refit: bool) -> Run:
+    """Take up the plan that `begin` saved."""
+    require_known_checks(settings.checks)
+    if not (record := folder.load("plan")):
+        raise InputError(
+            f"Run {folder.path.name} has not begun, or an erasure has cleared it.",
+            "Start it with the ingest job.",
+        )
+    plan, store = Plan(**record), open_store(settings.output)
+    if overtaken := erased_since(store, plan.exclusions):
+        raise overtaken
+    if plan.exclusions != _exclusions(settings, read_erasures(store)):
+        raise InputError(
+            "This run began with other filter.exclude_users.", "Start again with the ingest job."
+        )
+    if (day and day != plan.day) or (refit and not plan.refit):
+        raise InputError(
+            "This run began with another --date, or without --refit.",
+            "Give them to the ingest job; the later jobs follow it.",
+        )
+    embedding = settings.embedding
+    if (plan.model.name, plan.model.revision) != (embedding.model, embedding.revision):
+        plan = plan.model_copy(update={"model": pin_model(embedding)})
+        folder.save("plan", plan.model_dump(mode="json"))
+    require_same_codebook(plan, settings)
+    return Run(settings, plan, folder, store)
