@@ -133,7 +133,7 @@ def test_refusals(release, tokenizer):
         ({"radius_km": 1}, "a position and a radius"),
         ({"near": (100, 0), "radius_km": 1}, "not a position"),
         ({"near": (0, 0), "radius_km": 1}, "No live POI is within 1 km"),
-        ({"near": HERE, "radius_km": float("nan")}, "No live POI"),
+        ({"near": HERE, "radius_km": float("nan")}, "a radius above 0"),
     ):
         with pytest.raises(GeosidError, match=cause):
             release.logits_processor(tokenizer, 1, **options)

@@ -143,5 +143,5 @@ def test_compare_scores_each_task_as_evaluate_does_without_the_pointer(
         )
         for ours, theirs in figures.items():
             assert row[ours]["mean"] == pytest.approx(own[theirs])
-    assert json.loads(printed.out)["verdict"]["settings"] == {"codebook.geo_layer": "geo_rope"}
+    assert json.loads(printed.out)["verdict"]["settings"] == {}  # The release has it already.
     assert "The best is geo_rope" in (tmp_path / "page.html").read_text(encoding="utf-8")
