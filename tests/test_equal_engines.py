@@ -1,5 +1,7 @@
 """The embedded engine, classic Spark and Spark Connect write the same tables."""
 
+from itertools import product
+
 import polars as pl
 import pytest
 
@@ -67,8 +69,9 @@ def test_engines_that_take_turns_write_the_same_tables(embedded, run_on, engines
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", ["classic", "connect"])
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    ("seed", "engine"), [*product([1, 2], ["classic", "connect"]), (3, "classic")]
+)
 def test_more_awkward_rows_with_real_shuffles(java, request, engine, seed, tmp_path):
     nights = awkward_nights(tmp_path, seed)
     run_here(tmp_path / "embedded", nights, "engine=embedded")

@@ -22,6 +22,7 @@ VARIANTS = (
     ("codebook.geo_layer=anchored", "filter.window_days=12"),
     ("codebook.geo_layer=geo_rope", "pois.keep=all", "filter.deduplicate=false"),
     ("codebook.geo_layer=none", "filter.until_stable=false", "checkins.timezone=Asia/Kathmandu"),
+    ("codebook.geo_layer=geo_first",),
 )
 
 
