@@ -233,3 +233,8 @@ def test_a_csv_that_pandas_made_of_parquet_reads_the_same(read, columns):
     expected = read(table, name="places.parquet")
     assert expected["category"][0]
     assert read(table.to_pandas().to_csv(index=False)).rows == expected.rows
+
+
+@pytest.mark.parametrize("text", ["[...]", "[{(1,2):3}]", "['a'], ['b']", "[" * 600 + "]" * 600])
+def test_a_brand_in_brackets_that_is_no_list_of_texts_stays(read, text):
+    assert read(f"id|lat|lon|brand\np|1|2|{text}\n")["brand"] == [text]

@@ -134,7 +134,7 @@ def test_a_logs_columns(read):
     ]
 
 
-@pytest.mark.parametrize("word", ["NA", "NULL", "None", "nan", "n/a", "<NA>"])
+@pytest.mark.parametrize("word", ["NA", "NULL", "None", "nan", "#N/A", "<NA>", "(null)"])
 def test_a_word_for_null_merges_nothing_and_hides_no_flag(read, word):
     found = read(
         catalogue("merged_into,date_closed,is_closed", f"{word},{word},true", f"0,{word},no")

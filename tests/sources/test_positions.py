@@ -221,8 +221,9 @@ def test_check_ins_with_no_position_are_filtered_unless_there_is_a_catalogue(rea
 
 @pytest.mark.parametrize("column", ["location", "geometry"])
 @pytest.mark.parametrize("order", [{}, {"position_order": "lat,lon"}])
-def test_a_geojson_point_in_a_field_is_no_bare_pair(read, column, order):
-    row = {"id": "p", column: {"type": "Point", "coordinates": [-73.9, 40.7]}}
+def test_a_geojson_point_in_a_field_has_longitude_first_unless_told(read, column, order):
+    pair = [40.7, -73.9] if order else [-73.9, 40.7]
+    row = {"id": "p", column: {"type": "Point", "coordinates": pair}}
     for content, name in (json.dumps(row), "a.jsonl"), (pa.Table.from_pylist([row]), "a.parquet"):
         found = read(content, name=name, **order)
         assert (found["latitude"], found["longitude"]) == ([40.7], [-73.9])

@@ -190,18 +190,35 @@ def test_a_date_and_hour_in_ten_digits_is_not_taken_for_a_unix_time(read_times):
     assert time == datetime(2012, 4, 13, 14, tzinfo=UTC)
 
 
-def test_an_abbreviation_must_be_utc_or_that_of_the_zone(read_times):
+def test_the_abbreviation_of_another_zone_rejects_its_row(read_times):
     rows = "2012-04-13 14:00:09 EDT", "2012-04-13 18:00:09 UTC", "2012-04-13 11:00:09 PDT"
     found = read_times(*rows, time_format="%Y-%m-%d %H:%M:%S %Z", timezone="America/New_York")
     assert (found["time"], found.faults) == ([INSTANT] * 2, [(4, "time zone not understood")])
 
 
+@pytest.mark.parametrize(
+    ("text", "zone"),
+    [
+        ("2012-04-14 02:00:09 SGT", "Asia/Singapore"),
+        ("2012-04-14 02:00:09 CST", "Asia/Shanghai"),
+        ("2012-04-14 02:00:09 GMT+8", "Asia/Shanghai"),
+        ("2012-04-13 20:00:09 MESZ", "Europe/Berlin"),
+        ("2012-04-13 14:00:09 et", "America/New_York"),
+    ],
+)
+def test_other_names_are_taken_for_the_zone_that_is_set(read_times, text, zone):
+    assert read_times(text, time_format="%Y-%m-%d %H:%M:%S %Z", timezone=zone)["time"] == [INSTANT]
+
+
 def test_a_time_format_keeps_an_offset_of_whole_hours(read_times):
     found = read_times("2012-04-13 13:00:09 -05", time_format="%Y-%m-%d %H:%M:%S %#z")
     assert (found["time"], found["utc_offset_minutes"]) == ([INSTANT], [-300])
+    found = read_times("18:00:09 +0000 2012-04-13", time_format="%H:%M:%S %z %Y-%m-%d")
+    assert (found["time"], found["utc_offset_minutes"]) == ([INSTANT], [0])
 
 
 @pytest.mark.parametrize("midnight", [" 00:00", " 00:00:00", "T00:00:00.000"])
 def test_a_date_beside_a_time_may_end_in_midnight(read_times, midnight):
-    found = read_times(f"2012-04-13{midnight}|18:00:09", header="date|time", timezone="UTC")
-    assert found["time"] == [INSTANT]
+    row = f"2012-04-13{midnight}|18:00:09"
+    for more in {}, {"time_format": f"%Y-%m-%d{midnight} %H:%M:%S"}:
+        assert read_times(row, header="date|time", timezone="UTC", **more)["time"] == [INSTANT]

@@ -8,8 +8,8 @@ from geosid.sources.chunk import Chunk, as_text
 from geosid.sources.paths import PLACEHOLDER, Missing, Step, fold, follow, paths_in, splits
 from geosid.sources.stacks import decide
 
-# What R, pandas and SQL clients write in place of a null.
-_NULL_WORDS = "(?i)^(?:null|none|nan|nat|n/?a|<na>)$"
+# What R, pandas, spreadsheets and SQL clients write in place of a null.
+_NULL_WORDS = r"(?i)^[\W_]*(?:null|none|nan|nat|n[\W_]*a)[\W_]*$"
 
 
 class Cells:

@@ -9,7 +9,7 @@ from geosid.sources.cells import Cells
 from geosid.sources.clock import settle_day_first
 from geosid.sources.input_file import InputFile
 from geosid.sources.paths import fold
-from geosid.sources.times import OUT_OF_RANGE, Clock, read_instants
+from geosid.sources.times import ODD_ZONE, OUT_OF_RANGE, Clock, read_instants
 
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -89,8 +89,8 @@ def read_closed(text: pl.Series, closing: Closing) -> pl.DataFrame:
         cells = pl.DataFrame({"time": dates, "utc_offset_minutes": blank, "timezone": blank})
         instants = read_instants(cells, closing.clock)
         closed = pl.when(said).then(closed).otherwise(instants["time"])
-        # Years such as 9999 and 0001 stand for "never".
-        is_read |= instants["reason"].fill_null(OUT_OF_RANGE) == OUT_OF_RANGE
+        # Years such as 9999 and 0001 stand for "never", and to a closing date hours matter little.
+        is_read |= instants["reason"].is_in([OUT_OF_RANGE, ODD_ZONE]).fill_null(True)
     return pl.select(closed=closed, is_read=is_read)
 
 

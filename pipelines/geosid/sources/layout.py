@@ -73,7 +73,7 @@ def settle_layout(head: Chunk, file: InputFile) -> Layout:
     closing = _closing(cells, recipes, file)
     clock = None
     if "time" in file.role.required:
-        times = our_cells(cells, recipes, CLOCK_CELLS)
+        times = our_cells(cells, recipes, CLOCK_CELLS, file.source.time_format)
         well_formed = times.select(pl.when(cells.chunk.origin["reason"].is_null()).then(pl.all()))
         clock = settle_clock(recipes["time"][0], well_formed.hstack([cells.files]), file)
 
@@ -116,7 +116,9 @@ def with_late_columns(layout: Layout, chunk: Chunk, file: InputFile) -> Layout:
     )
 
 
-def our_cells(cells: Cells, recipes: Recipes, wanted: Sequence[str]) -> pl.DataFrame:
+def our_cells(
+    cells: Cells, recipes: Recipes, wanted: Sequence[str], time_format: str | None
+) -> pl.DataFrame:
     """The wanted columns under our names: trimmed, and null where blank or absent.
 
     They are text, but for times and coordinates that the file has typed.
@@ -134,8 +136,11 @@ def our_cells(cells: Cells, recipes: Recipes, wanted: Sequence[str]) -> pl.DataF
         return cells.text(found, skip_null_words=ours in ("closed", "merged_into"))
 
     columns = {ours: cell(ours) for ours in wanted}
-    if "date" in recipes and "time" in columns:  # Spreadsheets and pandas give a date a time.
-        columns["time"] = cell("date").str.replace(_MIDNIGHT, "") + " " + columns["time"]
+    if "date" in recipes and "time" in columns:
+        day = cell("date")
+        if "00:00" not in (time_format or ""):  # Spreadsheets and pandas give a date a time.
+            day = day.str.replace(_MIDNIGHT, "")
+        columns["time"] = day + " " + columns["time"]
     for ours in columns.keys() & {"category", "brand"}:
         columns[ours] = _with_lists_joined(columns[ours])
     return pl.DataFrame(columns)
@@ -144,7 +149,12 @@ def our_cells(cells: Cells, recipes: Recipes, wanted: Sequence[str]) -> pl.DataF
 def _with_lists_joined(text: pl.Series) -> pl.Series:
     """A list that a text file holds as `['Bar', 'Pub']` reads as it does in JSON or Parquet."""
     lists = text.filter(text.str.starts_with("[")).unique()
-    joined = {written: render(decoded(written)) or None for written in lists}
+    joined = {
+        written: render(items) or None
+        for written in lists
+        if isinstance(items := decoded(written), list)
+        and all(isinstance(item, str | None) for item in items)
+    }
     return text.replace(joined) if joined else text
 
 

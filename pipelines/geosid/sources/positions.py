@@ -53,6 +53,8 @@ def settle_position(head: Cells, offered: Sequence[str], file: InputFile) -> Pos
         if head.has(name) and (not chosen or fold(chosen) == fold(name)):
             _require_degrees(name, crs, file)
             return _fitting(head, Position(name, encoding), file) or Position(name, encoding)
+    if file.source.position_order == "lat,lon":  # Some write GeoJSON points that way round.
+        offered = sorted(offered, key=lambda recipe: not recipe.endswith(".coordinates"))
     for recipe in [chosen] if chosen else filter(head.has, offered):
         if position := _fitting(head, Position(recipe), file):
             return position

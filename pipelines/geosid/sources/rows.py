@@ -38,7 +38,8 @@ def type_rows(chunk: Chunk, layout: Layout, file: InputFile) -> Batch:
     chunk = selected(chunk, file)
     layout, theirs = with_late_columns(layout, chunk, file), Cells(chunk)
     recipes = layout.recipes
-    cells = our_cells(theirs, recipes, list(dict.fromkeys([*fields(file.role), *recipes])))
+    wanted = list(dict.fromkeys([*fields(file.role), *recipes]))
+    cells = our_cells(theirs, recipes, wanted, file.source.time_format)
     attributes = [theirs.text([path]).alias(name) for name, path in sorted(file.attributes.items())]
     _check_field_sizes([*cells, *attributes], chunk, file)
 

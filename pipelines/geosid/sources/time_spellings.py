@@ -154,7 +154,8 @@ def _by_format(text: pl.Series, time_format: str) -> pl.DataFrame:
     offset = pl.lit(0 if "%s" in time_format else None)
     if any(code in time_format for code in ("%z", "%:z", "%#z", "%+")):
         # Polars has moved these to UTC, and does not say from where.
-        written = offset_minutes(_TEXT.str.extract(r"([+-][0-9]{2}(?::?[0-9]{2})?)(?: [0-9]{4})?$"))
+        minutes = "(?::?[0-9]{2})" + ("?" if time_format.endswith(("%#z", "%#z %Y")) else "")
+        written = offset_minutes(_TEXT.str.extract(f"([+-][0-9]{{2}}{minutes})(?: [0-9]{{4}})?$"))
         offset = written.fill_null(0)
         moment = moment.dt.replace_time_zone(None) + pl.duration(minutes=offset)
     elif "%Z" in time_format:

@@ -1,7 +1,10 @@
 """Times as written to instants and their UTC offsets."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
 from typing import Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
@@ -10,6 +13,7 @@ from geosid.sources.time_spellings import WRITTEN, offset_minutes, read_times, r
 NO_ZONE = "time has no offset and no timezone is set"
 NOT_UNDERSTOOD = "time not understood"
 OUT_OF_RANGE = "time out of range"
+ODD_ZONE = "time zone not understood"
 CLOCK_CELLS = ("time", "utc_offset_minutes", "timezone")
 _ZONE = "^(?:UTC|[A-Za-z]+/[A-Za-z0-9_+/-]+)$"
 _YEARS = (1900, 2200)
@@ -84,12 +88,11 @@ def _resolved(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         instant = instant.fill_null(
             _localise(pl.when(offset.is_null()).then(_WALL), clock.timezone)
         )
-        local = pl.col("time").dt.convert_time_zone(clock.timezone)
-        zone_offset = _offset_of(local)
-        if "%Z" in (clock.time_format or "") and frame["as_written"].dtype == pl.String:
+        zone_offset = _offset_of(pl.col("time").dt.convert_time_zone(clock.timezone))
+        if "%Z" in (clock.time_format or ""):
             # Polars skips an abbreviation. It may mean several zones, so it can only be checked.
-            agrees = pl.col("as_written").str.contains(local.dt.strftime("%Z"), literal=True)
-            names_another_zone = offset.is_null() & ~agrees
+            others = _abbreviations_of_others(clock.timezone)
+            names_another_zone = pl.col("as_written").cast(pl.String).str.contains(others)
     return frame.with_columns(time=instant).select(
         "time",
         utc_offset_minutes=pl.coalesce(_STATED, pl.when(_OFFSET != 0).then(_OFFSET), zone_offset),
@@ -102,10 +105,22 @@ def _resolved(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         .when(pl.col("has_offset") & _STATED.is_null())
         .then(pl.lit("UTC offset not understood"))
         .when((pl.col("has_odd_zone") & _STATED.is_null()) | names_another_zone)
-        .then(pl.lit("time zone not understood"))
+        .then(pl.lit(ODD_ZONE))
         .when(pl.col("time").is_null())
         .then(pl.lit(NO_ZONE)),
     )
+
+
+@cache
+def _abbreviations_of_others(zone: str) -> str:
+    """A pattern for those that other zones have and this one lacks, such as PDT in New York."""
+
+    def abbreviations(name: str) -> set[str]:
+        seasons = (datetime(2020, month, 1, tzinfo=ZoneInfo(name)) for month in (1, 7))
+        return {word for moment in seasons if (word := moment.tzname()) and word.isalpha()}
+
+    known = set().union(*map(abbreviations, available_timezones()))
+    return rf"(?i)\b(?:{'|'.join(sorted(known - abbreviations(zone) - {'UTC', 'GMT'}))})\b"
 
 
 def read_offsets(offsets: pl.Series) -> pl.Series:
