@@ -3,11 +3,15 @@
 import logging
 import os
 
+import pytest
+
 from geosid.core.config import load_settings
+from geosid.core.errors import InputError
 from geosid.engine import choice, spark_tasks
 from geosid.pipeline import folder
 from geosid.pipeline.progress import showing
 from geosid.pipeline.shelves import remove_abandoned
+from tests.support.processes import geosid
 from tests.support.s3 import loopback_bucket
 from tests.support.town import Town
 
@@ -50,3 +54,23 @@ def test_work_on_files_leaves_spark_tuned_for_the_runs_input(monkeypatch):
         settings = load_settings(None, ["pois.path=p", "engine=spark", f"workdir={bucket}/work"])
         choice.file_workers(settings, 2**36)(len, [])
     assert sizes == [2**36]
+
+
+def test_prune_frees_what_was_parsed_with_old_settings_once_new_ones_have_published(
+    tmp_path, capsys
+):
+    town = Town(tmp_path, checkins=True)
+
+    def packs_after_prune():
+        geosid(capsys, "prune", town.config, "--keep", 5)
+        return set(town.output.glob("work/cache/parsed/*"))
+
+    town.run()
+    first = packs_after_prune()
+    with pytest.raises(InputError, match="Nothing is left"):
+        town.run("checkins.timezone=Asia/Tokyo", "filter.min_checkins=9999")
+    both = packs_after_prune()
+    town.run("checkins.timezone=Asia/Tokyo")
+    last = packs_after_prune()
+    assert first < both == first | last
+    assert len(first) == len(last) == 2

@@ -177,12 +177,3 @@ def test_executors_parse_a_large_input_and_send_back_its_errors(spark, nights, m
         nights.ingest()
     counts = nights.night("engine=spark")
     assert (counts.checkins_read, counts.files_parsed) == (60, 8)
-
-
-def test_prune_drops_what_was_parsed_with_other_settings(nights):
-    nights.night()
-    last = nights.night("checkins.timezone=Asia/Tokyo")
-    parsing.remove_unused(nights.cache, nights.inputs)
-    tables = [pl.read_parquet(file) for file in nights.cache.rglob("*.parquet")]
-    assert sum(map(len, tables)) == last.checkins_read + last.pois_read
-    assert nights.night("checkins.timezone=Asia/Tokyo").files_parsed == 0

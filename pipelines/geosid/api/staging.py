@@ -42,7 +42,7 @@ def staged(
         f"Another call is running on frames for {draft.output}.", "Repeat it when that has ended."
     )
     with (
-        holding(draft.work / f"frames-{digest(draft.output)}.lock", busy),
+        holding(store.root / f"{folder}.lock", busy),
         _emptying(store, folder),
     ):
         with TemporaryDirectory() as scratch:

@@ -138,9 +138,16 @@ def cache_lock(cache: Location) -> AbstractContextManager[None]:
     return holding(cache / "parsed.lock")
 
 
-def note_readings(cache: Location, parsers: Iterable[Parser]) -> None:
-    """Tell `remove_unused` which settings the files are now parsed with."""
-    write_atomically(cache / _READINGS, json.dumps([p.reading for p in parsers]).encode())
+def note_readings(cache: Location, parsers: Iterable[Parser], *, alone: bool = False) -> None:
+    """Have `remove_unused` keep what is parsed with these settings, and if `alone`, no others."""
+    earlier = [] if alone else _noted_readings(cache) or _packs(cache)
+    readings = sorted({*earlier, *(parser.reading for parser in parsers)})
+    write_atomically(cache / _READINGS, json.dumps(readings).encode())
+
+
+def _noted_readings(cache: Location) -> list[str]:
+    file = cache / _READINGS
+    return json.loads(file.read_bytes()) if file.exists() else []
 
 
 def remove_unused(cache: Location, inputs: Iterable[InputFile]) -> None:
@@ -153,8 +160,8 @@ def remove_unused(cache: Location, inputs: Iterable[InputFile]) -> None:
         for shelf in (cache / "parsed", *cache.glob("embeddings/*/")):
             remove_abandoned(shelf)
         unused = set(entries(cache / "parsed"))
-        stored, noted = _packs(cache), cache / _READINGS
-        for reading in json.loads(noted.read_bytes()) if noted.exists() else stored:
+        stored = _packs(cache)
+        for reading in _noted_readings(cache) or stored:
             for pack in _choose(stored[reading], files):
                 if pack.is_whole:
                     unused.discard(pack.folder)

@@ -1,5 +1,7 @@
 """Make the audited tables the current release."""
 
+from geosid.pipeline.inputs import parsers_of
+from geosid.pipeline.parsing import note_readings
 from geosid.pipeline.results import Audited, Published
 from geosid.pipeline.run import Run
 from geosid.storage.iceberg.follower import Follower
@@ -7,6 +9,8 @@ from geosid.storage.publishing import StaleAuditError, publish
 
 
 def run(run: Run) -> Published:
+    parsers = parsers_of(run.settings, run.cache, run.plan.parent)
+    note_readings(run.cache, parsers.values(), alone=True)
     audited = run.result(Audited)
     try:
         publish(
