@@ -149,3 +149,12 @@ def test_the_hour_at_which_a_shop_shuts_closes_nothing_and_hides_no_flag(read, h
     found = read(catalogue("closed_at,is_closed", f"{hours[0]},false", f"{hours[1]},true"))
     assert [closed is not None for closed in found["closed"]] == [False, True]
     assert [at.year for at in read(catalogue("closed_at", 2000, 2019))["closed"]] == [2000, 2019]
+
+
+def test_a_closing_date_may_be_a_spreadsheets_number(read):
+    found = read(catalogue("date_closed", 44269, "", "44269.5"))
+    assert [at and at.date() for at in found["closed"]] == [
+        date(2021, 3, 14),
+        None,
+        date(2021, 3, 14),
+    ]

@@ -222,3 +222,7 @@ def test_a_date_beside_a_time_may_end_in_midnight(read_times, midnight):
     row = f"2012-04-13{midnight}|18:00:09"
     for more in {}, {"time_format": f"%Y-%m-%d{midnight} %H:%M:%S"}:
         assert read_times(row, header="date|time", timezone="UTC", **more)["time"] == [INSTANT]
+
+
+def test_a_day_with_no_check_ins_may_have_both_columns(read_times):
+    assert read_times(header="date|time", timezone="UTC").rows == []

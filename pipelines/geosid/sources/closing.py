@@ -26,6 +26,7 @@ _OPEN = (
 )
 _OPEN_FLAGS = ("open", "isopen", "active", "isactive", "enabled", "isenabled")
 _MONTH_OR_YEAR = {"^([0-9]{4})$": "${1}-01-01", "^([0-9]{4}-[0-9]{1,2})$": "${1}-01"}
+_SERIAL_OF_1970 = 25_569
 _CLOSING_HOUR = "^(?:[01][0-9]|2[0-4])[03]0$"
 
 
@@ -83,8 +84,7 @@ def read_closed(text: pl.Series, closing: Closing) -> pl.DataFrame:
     closed: pl.Expr = pl.when(said).then(pl.lit(UNDATED))
     is_read = pl.lit(dates.is_null())
     if dates.count():
-        for pattern, day in ({} if closing.clock.time_format else _MONTH_OR_YEAR).items():
-            dates = dates.str.replace(pattern, day)
+        dates = dates if closing.clock.time_format else _as_days(dates)
         blank = dates.clear(len(dates))
         cells = pl.DataFrame({"time": dates, "utc_offset_minutes": blank, "timezone": blank})
         instants = read_instants(cells, closing.clock)
@@ -92,6 +92,14 @@ def read_closed(text: pl.Series, closing: Closing) -> pl.DataFrame:
         # Years such as 9999 and 0001 stand for "never", and to a closing date hours matter little.
         is_read |= instants["reason"].is_in([OUT_OF_RANGE, ODD_ZONE]).fill_null(True)
     return pl.select(closed=closed, is_read=is_read)
+
+
+def _as_days(text: pl.Series) -> pl.Series:
+    """Years, months, and the numbers that a spreadsheet leaves for the days of 1954 to 2064."""
+    for pattern, day in _MONTH_OR_YEAR.items():
+        text = text.str.replace(pattern, day)
+    serial = text.str.extract(r"^([2-5][0-9]{4})(?:[.,][0-9]+)?$").cast(pl.Int32)
+    return (serial - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String).fill_null(text)
 
 
 def _by_word(text: pl.Series, true_is_open: bool) -> pl.Series:

@@ -135,8 +135,8 @@ def _day_column(head: Cells, names: Sequence[str], file: InputFile) -> str | Non
     """If the day and the time of day are two columns."""
     days = [name for name in names if fold(name) in DAYS.split()]
     times = candidates("time", names, file) if len(days) == 1 else []
-    hours = [name for name in times if _is_time_of_day(head, name)]
-    return days[0] if len(hours) == 1 and days != hours else None
+    hours = [name for name in times if name not in days and _is_time_of_day(head, name)]
+    return days[0] if len(hours) == 1 else None
 
 
 def _is_time_of_day(head: Cells, recipe: str) -> bool:
