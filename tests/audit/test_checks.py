@@ -3,6 +3,7 @@
 import shutil
 from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -192,6 +193,22 @@ def test_every_check_applies_and_is_quiet_on_a_clean_night(scene):
 def test_a_planted_fault_fires(scene, name, take, plant):
     plant(scene)
     assert name in failing(take(scene.evidence()))
+
+
+def test_the_limit_of_the_spread_is_measured_from_the_exact_median(scene):
+    degrees = np.random.default_rng(0).normal((36, 138), 3, (30_001, 2))
+    pois = pl.DataFrame(degrees, ["latitude", "longitude"], orient="row")
+    pois = pois.with_columns(poi_id=pl.int_range(pl.len()).cast(str))
+    scene.edit("pois", lambda rows: pl.concat([rows.clear(), pois], how="diagonal"))
+    scene.count(pois=len(pois))
+    scene.call_it_anchored()
+
+    phi, psi = np.radians(degrees.T)
+    points = np.column_stack([np.cos(phi) * np.cos(psi), np.cos(phi) * np.sin(psi), np.sin(phi)])
+    middle = np.median(points, axis=0)
+    mean_km = 6371 * np.arccos(points @ middle / np.linalg.norm(middle)).mean()
+    found = places.positions(scene.evidence())["geo_token_spread"]
+    assert found.max == pytest.approx(0.75 * mean_km + 0.001, rel=1e-9)
 
 
 def test_every_broken_row_rule_is_named_at_once(scene):

@@ -66,8 +66,11 @@ def _as_released(name, table, expected):
     shared = pl.col("name").is_in(set(expected["name"]) - {"pois_lost"})
     # `about` and `advice` were reworded, and the missing days are now given as ranges.
     detail = pl.when(pl.col("name") != "missing_days").then("detail")
+    # The spread's limit was measured from an approximate median, which shows in its fifth digit.
+    is_spread = pl.col("name") == "geo_token_spread"
+    limit = pl.when(is_spread).then(pl.col("max").round_sig_figs(3)).otherwise("max")
     return tuple(
-        checks.filter(shared).with_columns(detail, about=None, advice=None)
+        checks.filter(shared).with_columns(detail, limit, about=None, advice=None)
         for checks in (table, expected)
     )
 
