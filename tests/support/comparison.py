@@ -46,7 +46,7 @@ def differences(release, expected):
     for name in expected.tables:
         pair = [each.table(name) for each in (release, expected)]
         if is_newer:
-            pair = _as_released(name, *pair)
+            pair = _as_released(name, *pair, expected.manifest.counts["pois"])
         if name == "indexes":
             pair = map(_indexed_items, pair)
         elif name == "checks" and not same_shards:  # Recall is measured shard by shard.
@@ -57,7 +57,7 @@ def differences(release, expected):
             yield f"{name}: {error}"
 
 
-def _as_released(name, table, expected):
+def _as_released(name, table, expected, pois):
     """The columns and checks that an older format had. New columns come after them."""
     table = table.select(table.columns[: expected.width])
     if name != "checks":
@@ -66,9 +66,9 @@ def _as_released(name, table, expected):
     shared = pl.col("name").is_in(set(expected["name"]) - {"pois_lost"})
     # `about` and `advice` were reworded, and the missing days are now given as ranges.
     detail = pl.when(pl.col("name") != "missing_days").then("detail")
-    # The spread's limit was measured from an approximate median, which shows in its fifth digit.
-    is_spread = pl.col("name") == "geo_token_spread"
-    limit = pl.when(is_spread).then(pl.col("max").round_sig_figs(3)).otherwise("max")
+    # The spread's limit came from Spark's approximate median, whose rank is off by 1 in 10,000.
+    was_inexact = (pl.col("name") == "geo_token_spread") & (pois > 10_000)
+    limit = pl.when(was_inexact).then(pl.col("max").round_sig_figs(3)).otherwise("max")
     return tuple(
         checks.filter(shared).with_columns(detail, limit, about=None, advice=None)
         for checks in (table, expected)
