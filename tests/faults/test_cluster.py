@@ -9,7 +9,15 @@ import pytest
 
 from tests.support.comparison import assert_same_releases
 from tests.support.nights import AS_ON_A_CLUSTER
-from tests.support.processes import as_options, background, call, free_port, kill, wait_until
+from tests.support.processes import (
+    QUICK_JVM,
+    as_options,
+    background,
+    call,
+    free_port,
+    kill,
+    wait_until,
+)
 from tests.support.spark_servers import HOST
 
 pytestmark = pytest.mark.faults
@@ -79,7 +87,7 @@ def cluster(java, start, tmp_path):
         "spark.driver.host": HOST,
         "spark.driver.bindAddress": HOST,
         "spark.ui.port": driver_page,
-        "spark.executor.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.executor.defaultJavaOptions": QUICK_JVM,
     }
     return SimpleNamespace(
         master=master, conf=conf, workers=workers, page=page, driver_page=driver_page

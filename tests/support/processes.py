@@ -14,6 +14,9 @@ import pytest
 from geosid.cli import app, exit_after
 
 ROOT = Path(__file__).parents[2]
+# These JVMs live for seconds, too short for the optimising compiler to pay. Without it, Java
+# shrinks its code cache to 48 MB, which Spark's generated classes can fill.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 
 
 def public_data():
@@ -23,11 +26,9 @@ def public_data():
 def environment(**extra):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "PYSPARK"))}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    # These JVMs live for seconds, too short for the optimising compiler to pay.
-    quick_jvm = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
     return (
         inherited
-        | {"PATH": path, "SPARK_SUBMIT_OPTS": quick_jvm}
+        | {"PATH": path, "SPARK_SUBMIT_OPTS": f"{QUICK_JVM} -XX:+UseSerialGC"}
         | {k: str(v) for k, v in extra.items()}
     )
 
