@@ -99,6 +99,19 @@ def test_labels_are_exact_with_tf32_on_and_it_stays_on(monkeypatch, switch):
         matmul.fp32_precision = torch.backends.fp32_precision = "none"
 
 
+def test_labels_are_exact_inside_a_callers_autocast(monkeypatch):
+    import torch
+
+    rng = np.random.default_rng(0)
+    centroids = units(rng, 2)
+    points = plain(unit_rows(centroids.sum(axis=0) + 1e-3 * rng.normal(size=(3000, 12))))
+    expected = label(points, centroids)
+    monkeypatch.setattr(gpu, "device_for", lambda _: "cpu")
+    with torch.autocast("cpu", torch.float16):
+        assert (label(points, centroids) == expected).all()
+        assert torch.is_autocast_enabled("cpu")
+
+
 @given(seeds, st.integers(1, 199))
 def test_sums_do_not_depend_on_order_or_blocks(seed, cut):
     rng = np.random.default_rng(seed)

@@ -13,7 +13,7 @@ from geosid.embedding.chunks import encode_chunks
 from geosid.embedding.encoder import QWEN3_QUERY_PROMPT
 from geosid.embedding.probe import OtherVectorsError
 from geosid.engine.devices import using_device
-from tests.support.encoders import MINILM, TEXTS, encoder_of
+from tests.support.encoders import MINILM, TEXTS, encoder_of, unload
 from tests.support.engines import as_query
 from tests.support.tiny_qwen import build_tiny_qwen
 
@@ -95,6 +95,22 @@ def test_encoding_keeps_to_its_thread_and_leaves_torchs_thread_count_alone(qwen)
     ):
         after = thread.submit(encode).result()
     assert (during, after, torch.get_num_threads()) == ([1], before, before)
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("kind", ["bert", "qwen3"])
+def test_a_callers_autocast_moves_no_vector(qwen, kind, precision):
+    import torch
+
+    encoder = encoder_of(MINILM if kind == "bert" else qwen, precision=precision)
+
+    def vectors():
+        unload()
+        return encoder.probe(), encoder.encode_pois(TEXTS), encoder.encode_queries(TEXTS)
+
+    with torch.autocast("cpu"):
+        found = vectors()
+    np.testing.assert_equal(found, vectors())
 
 
 def test_a_tasks_gpu_comes_before_the_setting_but_int8_stays_on_the_cpu(qwen):

@@ -36,7 +36,8 @@ def nearest_with_margin(points: Points, centroids: Vectors, device: str) -> tupl
     rivals = upload(centroids).to(dtype).reshape(-1, dim)
     labels, leads = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
     for rows, tile in points.tiles(TILE_ROWS):
-        cosines = upload(tile.vectors).to(dtype) @ rivals.T
+        with torch.autocast(rivals.device.type, enabled=False):  # A caller's would use 16 bits.
+            cosines = upload(tile.vectors).to(dtype) @ rivals.T
         if tile.factors is not None:
             by_factor = cosines.unflatten(1, (k, -1))[upload(tile.rows)]
             cosines = (by_factor * upload(tile.factors)[:, None]).sum(2)

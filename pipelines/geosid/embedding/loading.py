@@ -67,6 +67,7 @@ def _load(pin: ModelPin, device: str | None, precision: str) -> tuple[Any, Probe
         model = _read(folder, device, "float32" if precision == "int8" else precision, pin.is_qwen3)
     # Qwen3 would take 32,000 tokens, and one such text would exhaust a worker's memory.
     model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+    _ignore_autocast(model)
     # Before the weights are rounded to int8, which could move a vector as far as a fault does.
     with on_this_thread_alone():
         probe = to_probe(model.encode_document(PROBE_TEXT))
@@ -121,6 +122,19 @@ def _multiply_with_onednn(model: Any, int8: bool) -> None:
         # The layer and its weights stay, because some models read them directly.
         if type(layer) is torch.nn.Linear:
             layer.forward = (int8_linear if int8 else float32_linear)(layer.weight, layer.bias)
+
+
+def _ignore_autocast(model: Any) -> None:
+    """Inside a caller's `torch.autocast`, vectors would be rounded, and IDs could differ."""
+    import torch
+
+    forward = model.forward
+
+    def in_own_precision(*arguments: Any, **options: Any) -> Any:
+        with torch.autocast(model.device.type, enabled=False):
+            return forward(*arguments, **options)
+
+    model.forward = in_own_precision
 
 
 def _tokenize_in_turn(model: Any) -> None:
