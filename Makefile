@@ -58,6 +58,7 @@ bench: bench-quick
 	.venv/bin/python -m tests.benchmarks.decoding
 	.venv/bin/python -m tests.benchmarks.api
 	.venv/bin/python -m tests.benchmarks.pipeline
+	.venv/bin/python -m tests.benchmarks.recommenders
 
 lint: install
 	.venv/bin/ruff check .

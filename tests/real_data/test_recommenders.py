@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.data_sets import TOKENS_ONLY
 from tests.support.processes import as_options, geosid
 
 pytestmark = pytest.mark.real_data
@@ -40,7 +41,6 @@ GENERATIVE = {  # Then those of `blend`, and the noise of this task.
     ("gowalla", "cold"): ((0.093, 0.367), (0.094, 0.369), 0.054),
 }
 PAPERS_SPLIT = (0.433, 0.749), 0.032
-TOKENS_ONLY = "generative.grounding=false", "generative.epochs=12", "generative.learning_rate=0.004"
 GEOSAN = {
     "": (0.170, 0.603),
     "sampler=uniform": (0.166, 0.625),

@@ -1,7 +1,8 @@
-"""The settings that read each public data set, given the folder of them all."""
+"""The settings that read each public data set, given the folder of them all, and their models."""
 
 MINI_LM = "embedding.model=sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "embedding.model=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TOKENS_ONLY = "generative.grounding=false", "generative.epochs=12", "generative.learning_rate=0.004"
 
 
 def nyc(data):
