@@ -40,8 +40,15 @@ class Trial:
     settings: tuple[str, ...] = ()
 
 
-def by_method(name, data, **trial):
-    return {f"{name}_{method}": Trial(data, method=method, **trial) for method in METHODS}
+def by_method(name, data, methods=METHODS, **trial):
+    return {f"{name}_{method}": Trial(data, method=method, **trial) for method in methods}
+
+
+def on_validation(data):
+    """The two methods between which `geo_first` was chosen."""
+    settings = *TOKENS_ONLY, "evaluation.split=validation"
+    methods = "geo_first", "anchored"
+    return by_method(f"{data}_validation", data, methods, tasks=("discovery",), settings=settings)
 
 
 TRIALS = {
@@ -51,6 +58,8 @@ TRIALS = {
     **by_method("nyc_tokens", "nyc", settings=TOKENS_ONLY),
     **by_method("nyc_grounded", "nyc", tasks=("discovery",), settings=NO_POINTER),
     **by_method("gowalla_tokens", "gowalla", tasks=("discovery",), settings=TOKENS_ONLY),
+    **on_validation("nyc"),
+    **on_validation("gowalla"),
 }
 
 
